@@ -1,0 +1,132 @@
+// Python arguments that the back ends have in common.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+#include <stdexcept>
+#include <tuple>
+
+#include "core/plan.hpp"
+#include "core/smoothing.hpp"
+
+namespace wlpeaks::bindings {
+
+namespace py = pybind11;
+
+template <class T>
+using Dense = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+// (draws as rows of map, model, realisation and number; seed; sigma)
+using NoiseArgument = std::tuple<Dense<uint32_t>, uint64_t, double>;
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+inline void set_shape(Maps& maps, int64_t count, int64_t ny, int64_t nx) {
+  require(ny <= kMaxSide && nx <= kMaxSide && ny * nx <= kMaxPixels,
+          "a map may have at most 1,048,576 pixels a side and 2^34 in all");
+  maps.count = count;
+  maps.ny = int(ny);
+  maps.nx = int(nx);
+}
+
+inline void set_mask(Maps& maps, const void* mask, int64_t count, int64_t ny, int64_t nx) {
+  require((count == 1 || count == maps.count) && ny == maps.ny && nx == maps.nx,
+          "the mask does not have the shape of the maps");
+  maps.mask = static_cast<const uint8_t*>(mask);
+  maps.mask_stride = count == 1 ? 0 : maps.pixels();
+}
+
+// The view lasts as long as the arrays do.
+inline Maps host_maps(const py::array& array, const std::optional<py::array>& mask) {
+  const py::dtype type = array.dtype();
+  require(array.ndim() == 3 && (array.flags() & py::array::c_style) && type.kind() == 'f' &&
+              (type.itemsize() == 4 || type.itemsize() == 8) &&
+              reinterpret_cast<std::uintptr_t>(array.data()) % type.itemsize() == 0,
+          "maps must be a contiguous, aligned, 3-D array of float32 or float64");
+  Maps maps;
+  maps.data = array.data();
+  maps.is_double = type.itemsize() == 8;
+  maps.byte_swapped = type.byteorder() == '>';
+  set_shape(maps, array.shape(0), array.shape(1), array.shape(2));
+  if (mask) {
+    require(mask->ndim() == 3 && (mask->flags() & py::array::c_style) && mask->itemsize() == 1,
+            "a mask must be a contiguous 3-D array of booleans");
+    set_mask(maps, mask->data(), mask->shape(0), mask->shape(1), mask->shape(2));
+  }
+  return maps;
+}
+
+inline Noise noise_from(const std::optional<NoiseArgument>& argument, const Maps& maps) {
+  if (!argument) return {};
+  const auto& [keys, seed, sigma] = *argument;
+  require(keys.ndim() == 2 && keys.shape(1) == 4, "draws must have the shape (n, 4)");
+  const Noise noise{reinterpret_cast<const Draw*>(keys.data()), keys.shape(0), seed, sigma};
+  for (int64_t i = 0; i < noise.count; ++i) {
+    require(noise.draws[i].map < maps.count, "a draw names a map that is not in the batch");
+  }
+  return noise;
+}
+
+// Each measure is a name or a 2-D kernel. A catalogue has no edges.
+inline Plan plan_from(const py::sequence& measures, const std::optional<py::sequence>& edges,
+                      bool is_double) {
+  Plan plan(is_double);
+  for (size_t i = 0; i < measures.size(); ++i) {
+    const py::object measure = measures[i];
+    if (py::isinstance<py::str>(measure)) {
+      plan.add_named(measure.cast<std::string>());
+    } else {
+      const Dense<double> kernel(measure);
+      require(kernel.ndim() == 2, "a measure is a name or a 2-D kernel");
+      plan.add_kernel(kernel.data(), kernel.shape(0), kernel.shape(1));
+    }
+    if (edges) {
+      const Dense<double> these(py::object((*edges)[i]));
+      require(these.ndim() == 1, "bins must be a 1-D array of edges, such as linspace(0, 1, 11)");
+      plan.bin_last(these.data(), these.size());
+    }
+  }
+  return plan;
+}
+
+inline Chi2Job templates_from(const Dense<double>& means, const Dense<double>& factors,
+                              int64_t count, int64_t bins) {
+  require(means.ndim() == 2 && factors.ndim() == 3 && means.shape(0) > 0 && bins > 0 &&
+              means.shape(1) == bins && factors.shape(0) == means.shape(0) &&
+              factors.shape(1) == bins && factors.shape(2) == bins,
+          "the data, means and factors do not agree in shape");
+  return {nullptr, means.data(), factors.data(), count, int(means.shape(0)), int(bins)};
+}
+
+// The taps at distances 0 ... radius, kept in the maps' precision.
+class Taps {
+ public:
+  Taps(const py::object& taps, const Maps& maps)
+      : array_(maps.is_double ? py::array(Dense<double>(taps)) : py::array(Dense<float>(taps))) {
+    require(array_.ndim() == 1 && array_.size() > 0 && array_.size() <= kMaxSmoothingRadius + 1,
+            "a smoothing filter may reach at most 4096 pixels");
+  }
+  Smoothing smoothing(bool periodic) const {
+    return {array_.data(), int(array_.size() - 1), periodic};
+  }
+
+ private:
+  py::array array_;
+};
+
+// Raises KeyboardInterrupt if Ctrl-C is pending. Call it without the GIL.
+inline void check_interrupt() {
+  const py::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+}
+
+inline py::dtype precision(const Maps& maps) {
+  return maps.is_double ? py::dtype::of<double>() : py::dtype::of<float>();
+}
+
+}  // namespace wlpeaks::bindings

@@ -1,0 +1,110 @@
+// wlpeaks._cpu. Each function views its inputs, allocates its outputs, releases the GIL and runs.
+#include "bindings/arguments.hpp"
+#include "cpu/api.hpp"
+
+namespace wlpeaks::bindings {
+
+void bind_mocks(py::module_& module);
+
+namespace {
+
+using Mask = std::optional<py::array>;
+using Shape = std::vector<py::ssize_t>;
+
+// 0 threads means every available core.
+template <class Work>
+auto run(int threads, Work work) {
+  const py::gil_scoped_release released;
+  return work(cpu::Execution{threads > 0 ? threads : cpu::available_cores(), check_interrupt});
+}
+
+py::array count_peaks(const py::array& array, const Mask& mask, const py::sequence& measures,
+                      const py::sequence& edges, bool periodic,
+                      const std::optional<NoiseArgument>& noise, int threads) {
+  const Maps maps = host_maps(array, mask);
+  const Plan plan = plan_from(measures, edges, maps.is_double);
+  const Search search = plan.search(maps, noise_from(noise, maps), periodic);
+  py::array_t<int64_t> counts(Shape{search.results(), search.row_length()});
+  int64_t* out = counts.mutable_data();
+  run(threads, [&](const auto& execution) { cpu::count_peaks(search, out, execution); });
+  return counts;
+}
+
+py::list find_peaks(const py::array& array, const Mask& mask, const py::sequence& measures,
+                    bool periodic, int threads) {
+  const Maps maps = host_maps(array, mask);
+  require(maps.count == 1, "a catalogue is of one map");
+  const Plan plan = plan_from(measures, std::nullopt, maps.is_double);
+  const Search search = plan.search(maps, {}, periodic);
+  const cpu::CatalogueParts parts =
+      run(threads, [&](const auto& execution) { return cpu::find_peaks(search, execution); });
+  py::list columns;
+  for (int i = 0; i < 2 + search.n_measures; ++i) {
+    const py::dtype type = i < 2 ? py::dtype::of<int64_t>() : precision(maps);
+    py::array column(type, Shape{parts.bytes(i) / type.itemsize()});
+    parts.copy_column(i, column.mutable_data());
+    columns.append(column);
+  }
+  return columns;
+}
+
+py::array degrade(const py::array& array, const Mask& mask, int factor, int threads) {
+  const Maps maps = host_maps(array, mask);
+  require(factor >= 1, "the factor must be at least 1");
+  py::array result(precision(maps), Shape{maps.count, maps.ny / factor, maps.nx / factor});
+  void* out = result.mutable_data();
+  run(threads, [&](const auto& execution) { cpu::degrade(maps, factor, out, execution); });
+  return result;
+}
+
+py::array add_noise(const py::array& array, const NoiseArgument& argument, int threads) {
+  const Maps maps = host_maps(array, std::nullopt);
+  const Noise noise = noise_from(argument, maps);
+  py::array result(precision(maps), Shape{noise.count, maps.ny, maps.nx});
+  void* out = result.mutable_data();
+  run(threads, [&](const auto& execution) { cpu::add_noise(maps, noise, out, execution); });
+  return result;
+}
+
+py::array smooth(const py::array& array, const Mask& mask, const py::object& weights, bool periodic,
+                 int threads) {
+  const Maps maps = host_maps(array, mask);
+  const Taps taps(weights, maps);
+  const Smoothing smoothing = taps.smoothing(periodic);
+  py::array result(precision(maps), Shape{maps.count, maps.ny, maps.nx});
+  void* out = result.mutable_data();
+  run(threads, [&](const auto& execution) { cpu::smooth(maps, smoothing, out, execution); });
+  return result;
+}
+
+py::tuple chi2(const Dense<double>& data, const Dense<double>& means, const Dense<double>& factors,
+               bool keep_all, int threads) {
+  require(data.ndim() == 2, "data must be 2-D");
+  Chi2Job job = templates_from(means, factors, data.shape(0), data.shape(1));
+  py::array_t<double> all(Shape{job.count, keep_all ? job.templates : 0}), lowest(job.count);
+  py::array_t<int64_t> best(job.count);
+  job.data = data.data();
+  job.all = keep_all ? all.mutable_data() : nullptr;
+  job.lowest = lowest.mutable_data();
+  job.best = best.mutable_data();
+  run(threads, [&](const auto& execution) { cpu::chi2(job, execution); });
+  return py::make_tuple(best, lowest, all);
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_cpu, module) {
+  module.def("count_peaks", count_peaks);
+  module.def("find_peaks", find_peaks);
+  module.def("degrade", degrade);
+  module.def("add_noise", add_noise);
+  module.def("smooth", smooth);
+  module.def("chi2", chi2);
+  module.def("instruction_sets", cpu::instruction_sets);
+  module.def("instruction_set", cpu::instruction_set);
+  module.def("cap_instruction_set", cpu::cap_instruction_set);
+  module.def("available_cores", cpu::available_cores);
+  bind_mocks(module);
+}
+
+}  // namespace wlpeaks::bindings

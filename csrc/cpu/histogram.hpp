@@ -1,0 +1,100 @@
+// One thread's histogram of one measure.
+#pragma once
+
+#include "core/bins.hpp"
+#include "core/jobs.hpp"
+#include "cpu/buffer.hpp"
+#include "cpu/simd.hpp"
+
+namespace wlpeaks::WLP_ISA {
+
+template <class T>
+class Histogram {
+ public:
+  void prepare(const Measure& measure, const T* table) {
+    thresholds_ = table + measure.thresholds_at;
+    bins_ = measure.bins;
+    // Comparing a vector with every threshold beats searching, up to about this many.
+    by_comparing_ = bins_ <= 10 * kLanes<T>;
+    by_comparing_ ? reached_.allocate_once(bins_ + 1) : slots_.allocate_once(bins_ + 2);
+    reset();
+  }
+
+  // The values are padded with NaN to a multiple of four vectors.
+  void add(const T* values, int count) {
+    by_comparing_ ? compare(values, count) : search(values, count);
+  }
+
+  // Calls emit(bin, count) for every bin, and empties the histogram.
+  template <class Emit>
+  void drain(Emit emit) {
+    int64_t from = by_comparing_ ? total(reached_[0]) : 0;
+    for (int bin = 0; bin < bins_; ++bin) {
+      const int64_t beyond = by_comparing_ ? total(reached_[bin + 1]) : 0;
+      emit(bin, by_comparing_ ? from - beyond : slots_[bin + 1]);
+      from = beyond;
+    }
+    reset();
+  }
+
+ private:
+  using Tally = decltype(Vector<T>{} > 0);
+
+  void reset() {
+    by_comparing_ ? clear<Tally>(reached_, bins_ + 1) : clear<int32_t>(slots_, bins_ + 2);
+  }
+
+  static int64_t total(Tally tally) {
+    auto sum = tally[0];
+    for (int i = 1; i < kLanes<T>; ++i) sum += tally[i];
+    return sum;
+  }
+
+  template <int N>
+  WLP_INLINE void compare_with(int first, const T* values, int count) {
+    Vector<T> threshold[N];
+    Tally tally[N];
+    WLP_UNROLL
+    for (int k = 0; k < N; ++k) {
+      threshold[k] = broadcast(thresholds_[first + k]);
+      tally[k] = reached_[first + k];
+    }
+    for (int i = 0; i < count; i += kLanes<T>) {
+      const Vector<T> value = load(values + i);
+      WLP_UNROLL
+      for (int k = 0; k < N; ++k) {
+        // AVX-512 does the first form in one masked instruction; the others have no masks.
+        if constexpr (kVectorBytes == 64) {
+          tally[k] = value >= threshold[k] ? tally[k] + 1 : tally[k];
+        } else {
+          tally[k] -= value >= threshold[k];
+        }
+      }
+    }
+    WLP_UNROLL
+    for (int k = 0; k < N; ++k) reached_[first + k] = tally[k];
+  }
+
+  WLP_NOINLINE void compare(const T* values, int count) {
+    int k = 0;
+    for (; k + 6 <= bins_ + 1; k += 6) compare_with<6>(k, values, count);
+    for (; k + 2 <= bins_ + 1; k += 2) compare_with<2>(k, values, count);
+    if (k <= bins_) compare_with<1>(k, values, count);
+  }
+
+  void search(const T* values, int count) {
+    for (int i = 0; i < count; i += 8) {
+      int found[8];
+      find_bins<8>(values + i, thresholds_, bins_, found);
+      for (int bin : found) ++slots_[bin + 1];
+    }
+  }
+
+  const T* thresholds_ = nullptr;
+  int bins_ = 0;
+  bool by_comparing_ = true;
+  Buffer<Tally> reached_;  // Per lane, how many values reached each threshold.
+  Buffer<int32_t> slots_;  // Below the bins, each bin, and above them.
+};
+
+}  // namespace wlpeaks::WLP_ISA

@@ -1,0 +1,48 @@
+// Compiled once for each instruction set, into the namespace WLP_ISA.
+#include "cpu/kernels.hpp"
+
+#include "cpu/chi2.hpp"
+#include "cpu/peaks.hpp"
+#include "cpu/smoothing.hpp"
+#include "cpu/transforms.hpp"
+
+namespace wlpeaks::WLP_ISA {
+namespace {
+
+using cpu::Partition;
+using cpu::Tasks;
+
+void count(const Search& search, const Partition& parts, Tasks& tasks, int64_t* counts) {
+  (search.maps.is_double ? count_worker<double> : count_worker<float>)(search, parts, tasks,
+                                                                       counts);
+}
+
+void catalogue(const Search& search, const Partition& parts, Tasks& tasks,
+               cpu::CatalogueParts& out) {
+  (search.maps.is_double ? catalogue_worker<double> : catalogue_worker<float>)(search, parts, tasks,
+                                                                               out);
+}
+
+void degrade(const Maps& maps, int factor, const Partition& parts, Tasks& tasks, void* out) {
+  maps.is_double ? degrade_worker(maps, factor, parts, tasks, static_cast<double*>(out))
+                 : degrade_worker(maps, factor, parts, tasks, static_cast<float*>(out));
+}
+
+void add_noise(const Maps& maps, const Noise& noise, const Partition& parts, Tasks& tasks,
+               void* out) {
+  maps.is_double ? noise_worker(maps, noise, parts, tasks, static_cast<double*>(out))
+                 : noise_worker(maps, noise, parts, tasks, static_cast<float*>(out));
+}
+
+void smooth(const Maps& maps, const Smoothing& how, const Partition& parts, Tasks& tasks,
+            void* out) {
+  maps.is_double ? smooth_worker(maps, how, parts, tasks, static_cast<double*>(out))
+                 : smooth_worker(maps, how, parts, tasks, static_cast<float*>(out));
+}
+
+}  // namespace
+
+extern const cpu::Kernels kKernels;
+const cpu::Kernels kKernels = {count, catalogue, degrade, add_noise, smooth, chi2_worker};
+
+}  // namespace wlpeaks::WLP_ISA

@@ -1,0 +1,107 @@
+// The workers that count peaks and that catalogue them.
+#pragma once
+
+#include "cpu/histogram.hpp"
+#include "cpu/kernels.hpp"
+#include "cpu/scanner.hpp"
+
+namespace wlpeaks::WLP_ISA {
+
+template <class T>
+class Counter {
+ public:
+  Counter(const Search& search, bool shares_rows)
+      : search_(search),
+        shares_rows_(shares_rows),
+        scanner_(search),
+        values_(scanner_.capacity()),
+        histograms_(new Histogram<T>[search.n_measures]) {}
+  ~Counter() { delete[] histograms_; }
+
+  void prepare() {
+    for (int m = 0; m < search_.n_measures; ++m) {
+      histograms_[m].prepare(search_.measures[m], static_cast<const T*>(search_.table));
+    }
+  }
+
+  void count(int64_t result, int first_row, int end_row, int64_t* row) {
+    scanner_.scan(result, first_row, end_row, [&] { count_tile(row); });
+    for (int m = 0; m < search_.n_measures; ++m) {
+      int64_t* bins = row + search_.measures[m].counts_at;
+      histograms_[m].drain([&](int bin, int64_t count) { add(bins[bin], count); });
+    }
+  }
+
+ private:
+  void add(int64_t& total, int64_t count) const {
+    if (!shares_rows_) {
+      total += count;
+    } else if (count) {
+      __atomic_fetch_add(&total, count, __ATOMIC_RELAXED);
+    }
+  }
+
+  void count_tile(int64_t* row) {
+    int64_t area = -1;
+    for (int m = 0; m < search_.n_measures; ++m) {
+      const Measure& measure = search_.measures[m];
+      if (m == 0 || !(measure.reach == search_.measures[m - 1].reach)) {
+        const int64_t usable = scanner_.list(measure.reach);
+        if (measure.reach == search_.reach) area = usable;
+      }
+      scanner_.evaluate(measure, values_);
+      histograms_[m].add(values_, scanner_.count);
+      add(row[search_.peaks_at(m)], scanner_.count);
+    }
+    add(row[search_.area_at()], area >= 0 ? area : scanner_.list(search_.reach));
+  }
+
+  const Search& search_;
+  const bool shares_rows_;  // Whether other threads add to the same row of counts.
+  Scanner<T> scanner_;
+  Buffer<T> values_;
+  Histogram<T>* histograms_;
+};
+
+template <class T>
+void count_worker(const Search& search, const cpu::Partition& parts, cpu::Tasks& tasks,
+                  int64_t* counts) {
+  Counter<T> counter(search, parts.bands > 1);
+  counter.prepare();
+  for (int64_t task; cpu::next_task(tasks, task);) {
+    parts.each(task, [&](int64_t result, int first_row, int end_row) {
+      counter.count(result, first_row, end_row, counts + result * search.row_length());
+    });
+  }
+}
+
+template <class T>
+void catalogue_worker(const Search& search, const cpu::Partition& parts, cpu::Tasks& tasks,
+                      cpu::CatalogueParts& catalogue) {
+  Scanner<T> scanner(search);
+  const Tile<T>& tile = scanner.tile;
+  Buffer<T> values(scanner.capacity());
+  Buffer<int64_t> rows(scanner.capacity()), cols(scanner.capacity());
+  int64_t task;
+  const auto append_tile = [&] {
+    scanner.list(search.reach);
+    for (int i = 0; i < scanner.count; ++i) {
+      const uint32_t offset = scanner.offsets()[i], width = tile.width;
+      rows[i] = tile.first_row + offset / width;
+      cols[i] = offset % width - tile.margin;
+    }
+    catalogue.append(task, 0, rows, scanner.count * sizeof(int64_t));
+    catalogue.append(task, 1, cols, scanner.count * sizeof(int64_t));
+    for (int m = 0; m < search.n_measures; ++m) {
+      scanner.evaluate(search.measures[m], values);
+      catalogue.append(task, 2 + m, values, scanner.count * sizeof(T));
+    }
+  };
+  while (cpu::next_task(tasks, task)) {
+    parts.each(task, [&](int64_t result, int first_row, int end_row) {
+      scanner.scan(result, first_row, end_row, append_tile);
+    });
+  }
+}
+
+}  // namespace wlpeaks::WLP_ISA
