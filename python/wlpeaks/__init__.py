@@ -1,0 +1,45 @@
+"""Weak-lensing peak height and steepness statistics, and cosmological parameters from them."""
+
+from importlib import import_module
+from typing import Any
+
+# Public names load on first use, so that the command line starts quickly.
+_HOMES = {
+    "errors": ["DataWarning", "InputError"],
+    "inference.evaluation": ["evaluate"],
+    "inference.scores": ["Evaluation"],
+    "inference.templates": ["TemplateFit"],
+    "io.layouts": ["open_suite"],
+    "io.maps": ["read_map", "write_map"],
+    "maps": ["Map"],
+    "mocks.suite": ["mock_suite", "simulate"],
+    "paper.setups": ["paper_edges"],
+    "statistics.measuring": ["measure"],
+    "statistics.peaks": ["find_peaks", "peak_counts"],
+    "statistics.pipeline": ["Pipeline"],
+    "statistics.statistic": ["Statistic"],
+    "statistics.summaries": ["Summaries"],
+    "suite": ["Suite"],
+    "survey.noise": ["add_shape_noise"],
+    "survey.resolution": ["degrade"],
+    "survey.survey": ["Survey"],
+}
+_MODULES = ("mocks", "paper", "plots", "reference")
+
+__all__ = sorted(name for names in _HOMES.values() for name in names)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("wlpeaks")
+    if name in _MODULES:
+        return import_module(f"wlpeaks.{name}")
+    for module, names in _HOMES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"wlpeaks.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'wlpeaks' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES, "__version__"]

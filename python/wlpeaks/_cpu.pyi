@@ -1,0 +1,52 @@
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+_Array = NDArray[Any]
+_Noise = tuple[_Array, int, float]
+
+PROFILE_OCTAVES: int
+PROFILE_STEPS: int
+
+def count_peaks(
+    maps: _Array,
+    mask: _Array | None,
+    measures: Sequence[str | ArrayLike],
+    edges: Sequence[ArrayLike],
+    periodic: bool,
+    noise: _Noise | None,
+    threads: int,
+    /,
+) -> _Array: ...
+def find_peaks(
+    maps: _Array,
+    mask: _Array | None,
+    measures: Sequence[str | ArrayLike],
+    periodic: bool,
+    threads: int,
+    /,
+) -> list[_Array]: ...
+def degrade(maps: _Array, mask: _Array | None, factor: int, threads: int, /) -> _Array: ...
+def add_noise(maps: _Array, noise: _Noise | None, threads: int, /) -> _Array: ...
+def smooth(
+    maps: _Array, mask: _Array | None, taps: ArrayLike, periodic: bool, threads: int, /
+) -> _Array: ...
+def chi2(
+    data: _Array, means: _Array, factors: _Array, keep_all: bool, threads: int, /
+) -> tuple[_Array, _Array, _Array]: ...
+def paint_map(
+    diffuse: _Array,
+    side: int,
+    classes: _Array,
+    gaussian: _Array,
+    variance: _Array,
+    profiles: _Array,
+    seed: int,
+    realisation: int,
+    /,
+) -> _Array: ...
+def instruction_sets() -> list[str]: ...
+def instruction_set() -> str: ...
+def cap_instruction_set(cap: str, /) -> None: ...
+def available_cores() -> int: ...

@@ -1,0 +1,57 @@
+"""The command line: arguments in, tables out. Commands import the science only when they run."""
+
+import os
+import sys
+import warnings
+from typing import NoReturn
+
+import click
+
+from wlpeaks import progress
+from wlpeaks.cli import fitting, info, measuring, paper
+from wlpeaks.cli.printing import progress_bar, say
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="wlpeaks", message="wlpeaks %(version)s")
+def commands() -> None:
+    """Cosmological parameters from the height and steepness of weak-lensing peaks.
+
+    Start with: wlpeaks demo -o demo
+    """
+
+
+for _command in (
+    paper.demo,
+    measuring.simulate,
+    measuring.measure,
+    fitting.evaluate,
+    fitting.fit,
+    info.info,
+):
+    commands.add_command(_command)
+
+
+def _fail(message: str, status: int = 1) -> NoReturn:
+    say(f"error: {message}")
+    sys.exit(status)
+
+
+def main(args: list[str] | None = None) -> None:
+    try:
+        with warnings.catch_warnings(), progress.reporting_to(progress_bar):
+            warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+            commands.main(args, prog_name="wlpeaks", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except click.Abort:
+        _fail("interrupted", 130)
+    except OSError as error:
+        named = error.errno and error.filename
+        _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if named else str(error))
+    except MemoryError as error:
+        _fail(f"out of memory ({error}); use fewer --threads or smaller maps")
+    except (ValueError, ImportError) as error:
+        _fail(str(error))

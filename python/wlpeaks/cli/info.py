@@ -1,0 +1,83 @@
+"""The command that says what is installed, or what a file or suite holds."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wlpeaks.cli import options
+from wlpeaks.cli.printing import print_facts
+
+
+def _ranges(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: [values.min(), values.max()] for name, values in parameters.items()}
+
+
+def _installation_facts() -> dict[str, Any]:
+    import wlpeaks
+    from wlpeaks import backend
+
+    return {
+        "version": wlpeaks.__version__,
+        "instruction_set": backend.instruction_set(),
+        "instruction_sets": backend.instruction_sets(),
+        "threads": backend.available_cores(),
+    }
+
+
+def summaries_facts(summaries: Any) -> dict[str, Any]:
+    facts = {
+        "models": len(summaries),
+        "maps": summaries.n_maps,
+        "range": _ranges(summaries.parameters),
+    }
+    facts["bins"] = {name: block.stop - block.start for name, block in summaries.blocks.items()}
+    if pipeline := summaries.pipeline:
+        facts |= {"survey": pipeline.survey.describe(), "boundary": pipeline.boundary}
+        facts |= {"seed": pipeline.seed, "source": summaries.source}
+    return facts | {"skipped": summaries.skipped}
+
+
+def _map_facts(kappa: Any) -> dict[str, Any]:
+    from wlpeaks.survey.resolution import degrade
+
+    values = degrade(kappa.data.astype(float), 1)  # Every kind of invalid pixel becomes NaN.
+    values = values[values == values]
+    facts = {"shape": kappa.shape, "type": kappa.dtype.name, "pixel_arcmin": kappa.pixel_arcmin}
+    facts["invalid_pixels"] = kappa.data.size - values.size
+    return facts | ({"mean": values.mean(), "std": values.std()} if values.size else {})
+
+
+def _suite_facts(suite: Any) -> dict[str, Any]:
+    example, counts = suite[0].load(0), [len(model) for model in suite]
+    return {
+        "models": len(suite),
+        "maps": suite.n_maps,
+        "maps_per_model": [min(counts), max(counts)],
+        "range": _ranges(suite.parameters),
+        "shape": example.shape,
+        "pixel_arcmin": example.pixel_arcmin,
+        "skipped": suite.skipped,
+    }
+
+
+def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
+    import h5py
+
+    from wlpeaks.io.maps import is_map_file, read_map
+    from wlpeaks.statistics.summaries import Summaries
+
+    if h5py.is_hdf5(path) or path.lower().endswith(".h5"):
+        return {"kind": "summaries", **summaries_facts(Summaries.load(path))}
+    if is_map_file(Path(path).name):
+        return {"kind": "map", **_map_facts(read_map(path, settings["pixel_arcmin"]))}
+    return {"kind": "suite", **_suite_facts(options.open_suite(path, **settings))}
+
+
+@click.command()
+@click.argument("path", metavar="[FILE]", required=False)
+@options.stack(*options.suite_options)
+@options.as_json
+def info(path: str | None, as_json: bool, **settings: Any) -> None:
+    """Show the version, back ends and threads; or what a file or suite holds."""
+    print_facts(_installation_facts() if path is None else _file_facts(path, settings), as_json)

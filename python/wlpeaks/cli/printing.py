@@ -1,0 +1,113 @@
+"""Results go to standard output; progress and messages go to standard error."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from wlpeaks.progress import Advance
+
+
+def _printable(text: str) -> str:
+    """One line, with no control codes that a file's name could send to the terminal."""
+    return "".join(c if c.isprintable() else " " if c == "\n" else "?" for c in text)
+
+
+def say(message: str) -> None:
+    click.echo(_printable(message), err=True)
+
+
+@contextmanager
+def progress_bar(description: str, total: int) -> Iterator[Advance]:
+    """A bar on a terminal, and a line at every tenth of the way in a log."""
+    if sys.stderr.isatty():
+        from rich import progress
+        from rich.console import Console
+
+        columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+        with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+            task = bars.add_task(description, total=total)
+            yield lambda steps: bars.advance(task, steps)
+        return
+    from time import monotonic
+
+    done, reported, last = 0, 0, monotonic()
+
+    def advance(steps: int) -> None:
+        nonlocal done, reported, last
+        done += steps
+        if 10 * (done - reported) >= total and monotonic() - last > 5:
+            reported, last = done, monotonic()
+            say(f"{description}: {done:,} of {total:,}")
+
+    yield advance
+
+
+def _plain(value: Any) -> Any:
+    """The value in JSON's types, with null for what is not finite."""
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    click.echo(json.dumps(_plain(result), indent=2))
+
+
+def _cell(value: Any) -> str:
+    value = _plain(value)
+    if isinstance(value, list):
+        return ", ".join(map(_cell, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return (
+        "-"
+        if value is None
+        else f"{value:.4g}"
+        if isinstance(value, float)
+        else _printable(str(value))
+    )
+
+
+def print_table(rows: Sequence[Sequence[Any]]) -> None:
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_facts(facts: Mapping[str, Any], as_json: bool) -> None:
+    """A line for each fact, and for each entry of a nested one."""
+    if as_json:
+        return print_json(facts)
+    rows: list[tuple[str, Any]] = []
+    for key, value in facts.items():
+        if isinstance(value, Mapping):
+            rows += [(f"{key}: {name}", item) for name, item in value.items()]
+        elif key == "skipped":
+            rows += [(key, item) for item in value[:20]]
+            rows += [(key, f"and {len(value) - 20} more; see --json")] * (len(value) > 20)
+        else:
+            rows.append((key, value))
+    print_table(rows)
+
+
+def print_scores(scores: Mapping[str, Any], as_json: bool, **context: Any) -> None:
+    """The `Evaluation` of each method."""
+    if as_json:
+        return print_json({**context, "results": {k: s.as_dict() for k, s in scores.items()}})
+    rows: list[list[Any]] = [["method", "parameter", "RMSE", "+-", "bias", "predictions"]]
+    for method, score in scores.items():
+        for name, rmse in score.rmse.items():
+            error, bias = score.rmse_error[name], score.bias[name]
+            rows.append([method, name, f"{rmse:.4f}", f"{error:.4f}", f"{bias:+.4f}", len(score)])
+    print_table(rows)

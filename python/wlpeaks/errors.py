@@ -1,0 +1,45 @@
+"""What wlpeaks raises and warns about, and the checks of plain numbers."""
+
+import math
+import numbers
+import warnings
+from typing import Any
+
+
+class InputError(ValueError):
+    """An argument or a file cannot be used. The message names it and says what to do."""
+
+
+class DataWarning(UserWarning):
+    """A result was computed, but something about the data needs a look."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def whole_number(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
+    """`value` as an int, if it is a whole number in [least, most]."""
+    number: Any = value if isinstance(value, numbers.Real) else math.nan
+    if not least <= number <= most or number != int(number):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(number)
+
+
+def positive_number(name: str, value: Any, *, or_zero: bool = False) -> float:
+    """`value` as a float, if it is finite and above zero."""
+    if not (isinstance(value, numbers.Real) and math.isfinite(value)) or (
+        float(value) < 0 or (value == 0 and not or_zero)
+    ):
+        raise InputError(f"{name} must be a positive number, not {value!r}")
+    return float(value)
+
+
+def valid_seed(seed: Any) -> int:
+    return whole_number("seed", seed, 0, 2**64 - 1)
+
+
+def one_of(name: str, value: Any, choices: Any) -> Any:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    return value

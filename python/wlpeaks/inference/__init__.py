@@ -1,0 +1,1 @@
+"""From data vectors to parameters. Nothing here knows about maps."""

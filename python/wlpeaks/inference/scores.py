@@ -1,0 +1,76 @@
+"""The errors of a set of predictions, whatever made them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wlpeaks.maps import Array
+from wlpeaks.parameters import with_s8
+
+BOOTSTRAP_SAMPLES = 10_000
+
+
+def bootstrap_rmse_error(errors: Array, seed: int = 0) -> float:
+    """The standard deviation of the RMSE over 10,000 resamplings of the errors."""
+    rng, count = np.random.default_rng(seed), len(errors)
+    squares = errors**2
+    distinct, repeats = np.unique(squares, return_counts=True)
+    # Template errors take few values, and drawing how often each comes up is then much quicker.
+    by_value = 20 * len(distinct) < count
+    step = max(2**18 // (len(distinct) if by_value else count), 1)
+    sums = []
+    for done in range(0, BOOTSTRAP_SAMPLES, step):
+        size = min(step, BOOTSTRAP_SAMPLES - done)
+        if by_value:
+            sums.append((rng.multinomial(count, repeats / count, size) * distinct).sum(axis=1))
+        else:
+            sums.append(squares.take(rng.integers(count, size=(size, count))).sum(axis=1))
+    return float(np.sqrt(np.concatenate(sums) / count).std())
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """Predictions beside the truth. Each property maps a parameter's name to a number.
+
+    Attributes
+    ----------
+    true, predicted
+        For each parameter, one value per prediction.
+    """
+
+    true: dict[str, Array]
+    predicted: dict[str, Array]
+
+    @classmethod
+    def of(cls, true: Mapping[str, Any], predicted: Mapping[str, Any]) -> "Evaluation":
+        """Score the parameters that both have, with S8 where it follows from them."""
+        true, predicted = with_s8(true), with_s8(predicted)
+        found = {k: np.asarray(v, float) for k, v in predicted.items() if k in true}
+        return cls({k: np.broadcast_to(true[k], v.shape) for k, v in found.items()}, found)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.predicted.values())))
+
+    @cached_property
+    def errors(self) -> dict[str, Array]:
+        return {name: values - self.true[name] for name, values in self.predicted.items()}
+
+    @property
+    def rmse(self) -> dict[str, float]:
+        return {name: float(np.sqrt(np.mean(e**2))) for name, e in self.errors.items()}
+
+    @cached_property
+    def rmse_error(self) -> dict[str, float]:
+        """The bootstrap error of the RMSE."""
+        return {name: bootstrap_rmse_error(errors) for name, errors in self.errors.items()}
+
+    @property
+    def bias(self) -> dict[str, float]:
+        """The mean of predicted minus true."""
+        return {name: float(errors.mean()) for name, errors in self.errors.items()}
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"n": len(self), "rmse": self.rmse, "rmse_error": self.rmse_error, "bias": self.bias}

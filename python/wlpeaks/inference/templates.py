@@ -1,0 +1,148 @@
+"""The paper's estimator: the simulated cosmology with the lowest chi-squared."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import fdtrc
+
+from wlpeaks import backend
+from wlpeaks.errors import InputError, one_of, positive_number
+from wlpeaks.inference.vectors import BAD_FIT, check_summaries, data_vectors
+from wlpeaks.maps import Array
+from wlpeaks.parameters import describe, fiducial_index
+from wlpeaks.statistics.summaries import Summaries
+
+_PINV_CUTOFF = 1e-15  # That of numpy.linalg.pinv, which the paper's code calls.
+
+
+@dataclass(frozen=True)
+class TemplateMatch:
+    """The best template for each data vector, and how well it fits.
+
+    Attributes
+    ----------
+    parameters
+        The template's parameters.
+    index
+        Its position in the summaries.
+    chi2, dof
+        The chi-squared, scaled to the number of maps, and the rank of the covariance.
+    p_value
+        The chance of a worse fit if the template were the truth. It allows for the finite number of
+        simulations (Hotelling's T-squared), and for counts in bins that the pseudo-inverse ignores.
+    """
+
+    parameters: dict[str, Array]
+    index: Array
+    chi2: Array
+    dof: Array
+    p_value: Array
+
+    @property
+    def good_fit(self) -> Array:
+        return self.p_value >= BAD_FIT
+
+
+def _whiten(rows: Array, model: str) -> tuple[Array, Array]:
+    """An upper-triangular R with R'R = pinv(cov(rows)), and a basis of what that ignores."""
+    count, bins = rows.shape
+    varying = int((np.ptp(rows, axis=0) > 0).sum()) if count else bins
+    if count <= max(varying, 1):
+        raise InputError(
+            f"the cosmology with {model} has {count} realisation(s) to estimate the covariance of "
+            f"{max(varying, 1)} bins; it needs more realisations than bins, so use fewer (--bins)"
+        )
+    if not varying:
+        raise InputError(
+            f"the cosmology with {model} has the same values in every map, so it would fit anything; "
+            "use bins that hold its peaks, or leave it out (--exclude)"
+        )
+    # Singular values of the data tell a duplicated bin from a small variance; eigenvalues of the
+    # covariance, with half the digits, do not.
+    centred = (rows - rows.mean(axis=0)) / np.sqrt(count - 1)
+    _, scatter, axes = np.linalg.svd(np.linalg.qr(centred, mode="r"))
+    rank = int((scatter**2 > _PINV_CUTOFF * scatter[0] ** 2).sum())
+    factor = np.zeros((bins, bins))
+    factor[:rank] = np.linalg.qr(axes[:rank] / scatter[:rank, None], mode="r")
+    return factor, axes[rank:]
+
+
+class TemplateFit:
+    """Estimate parameters as those of the nearest simulated cosmology (eq. 5 of the paper).
+
+    Parameters
+    ----------
+    summaries
+        The simulations. Their whole vector is used; `Summaries.select` picks statistics.
+    covariance
+        ``varying`` gives each template its own, and ``fixed`` gives all the fiducial's.
+    fiducial
+        For a fixed covariance: (omega_m, sigma_8), or a mapping. By default, (0.26, 0.8).
+    """
+
+    def __init__(
+        self,
+        summaries: Summaries,
+        covariance: str = "varying",
+        fiducial: Any = None,
+        *,
+        threads: int | None = None,
+        device: str | None = None,
+    ) -> None:
+        check_summaries(summaries)
+        self.summaries = summaries
+        self._where: dict[str, Any] = {"threads": threads, "device": device}
+        sources = list(range(len(summaries)))
+        if one_of("covariance", covariance, ("varying", "fixed")) == "fixed":
+            sources = [fiducial_index(summaries.parameters, fiducial)] * len(summaries)
+        whitened = {
+            i: _whiten(summaries.values[i], describe(summaries.model(i))) for i in set(sources)
+        }
+        self._counts = np.array([len(rows) for rows in summaries.values])
+        if not self._counts.all():
+            empty = describe(summaries.model(int(self._counts.argmin())))
+            raise InputError(
+                f"the cosmology with {empty} has no realisations to make a template of"
+            )
+        self.means = np.array([rows.mean(axis=0) for rows in summaries.values])
+        self._factors = np.array([whitened[i][0] for i in sources])
+        self._ignored = [whitened[i][1] for i in sources]
+        self._covariance_counts = self._counts[sources]
+
+    def _compare(self, rows: Array, keep_all: bool = False) -> tuple[Array, Array, Array]:
+        return backend.chi2(rows, self.means, self._factors, keep_all=keep_all, **self._where)
+
+    def _parameters(self, index: Array) -> dict[str, Array]:
+        return {name: values[index] for name, values in self.summaries.parameters.items()}
+
+    def chi2(self, y: Any) -> Array:
+        """The chi-squared (..., templates) of vectors (..., bins), with one map's covariance."""
+        rows, leading = data_vectors(y, self.summaries.n_bins)
+        return self._compare(rows, keep_all=True)[2].reshape(*leading, len(self.means))
+
+    def predict(self, y: Any) -> dict[str, Array]:
+        """The parameters of vectors (..., bins), as an array (...) for each name."""
+        rows, leading = data_vectors(y, self.summaries.n_bins)
+        return self._parameters(self._compare(rows)[0].reshape(leading))
+
+    def fit(self, y: Any, n_maps: float = 1) -> TemplateMatch:
+        """`predict` with a goodness of fit, for vectors that are each the mean of `n_maps` maps."""
+        n_maps = positive_number("n_maps", n_maps)
+        rows, leading = data_vectors(y, self.summaries.n_bins)
+        index, chi2, _ = self._compare(rows)
+        dof = rows.shape[1] - np.array([len(basis) for basis in self._ignored])[index]
+        # Where the simulations never vary, one stray count is no surprise but many are.
+        are_counts = all((values % 1 == 0).all() for values in self.summaries.values)
+        resolution = 1.0 if are_counts else 1e-6 * np.abs(self.means).max()
+        unseen = np.zeros(len(rows))
+        for i in np.unique(index):
+            residuals = (rows[index == i] - self.means[i]) @ self._ignored[i].T
+            unseen[index == i] = ((residuals / resolution) ** 2).sum(axis=1)
+        count = self._covariance_counts[index]
+        t_squared = (chi2 + unseen) / (1 / n_maps + 1 / self._counts[index])
+        p_value = fdtrc(dof, count - dof, t_squared * (count - dof) / (dof * (count - 1)))
+        index, chi2, dof, p_value = (
+            a.reshape(leading) for a in (index, chi2 * n_maps, dof, p_value)
+        )
+        return TemplateMatch(self._parameters(index), index, chi2, dof, p_value)

@@ -1,0 +1,1 @@
+"""Map files, tables and suite layouts."""

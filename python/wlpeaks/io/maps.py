@@ -1,0 +1,161 @@
+"""Reading and writing one map."""
+
+import math
+import zipfile
+import zlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from wlpeaks.errors import InputError, positive_number
+from wlpeaks.io import fits
+from wlpeaks.maps import Array, Map, boolean_mask, check_size, host_array, precision
+from wlpeaks.outputs import PathLike, atomic_output
+
+FITS_SUFFIXES = tuple(a + b for a in (".fits", ".fit", ".fts") for b in ("", ".gz", ".bz2", ".fz"))
+MAP_SUFFIXES = (*FITS_SUFFIXES, ".npy", ".npz")
+
+
+def is_map_file(name: str) -> bool:
+    return name.lower().endswith(MAP_SUFFIXES) and not name.startswith(".")
+
+
+def _read_npy(file: Any) -> Array:
+    formats = np.lib.format
+    first = formats.read_magic(file) == (1, 0)
+    shape, _, dtype = (formats.read_array_header_1_0 if first else formats.read_array_header_2_0)(
+        file
+    )
+    check_size(shape, "the array")
+    if dtype.hasobject:
+        raise InputError("it holds pickled objects, which are never loaded; save a plain array")
+    file.seek(0)
+    try:
+        return formats.read_array(file, allow_pickle=False)
+    except ValueError:
+        raise InputError("it is truncated: the array is incomplete") from None
+
+
+def _read_npz(file: BinaryIO, key: str | int | None) -> tuple[Array, float | None]:
+    with zipfile.ZipFile(file) as archive:
+        members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
+
+        def read(name: str) -> Array:
+            with archive.open(members[name]) as member:
+                return _read_npy(member)
+
+        names = [name for name in members if name not in ("mask", "pixel_arcmin")] or list(members)
+        preferred = ["kappa", "convergence", "map"] if key is None else [str(key).lower()]
+        chosen = [name for name in preferred if name in members] or (names if key is None else [])
+        if len(chosen) != 1 and key is None:
+            chosen = [name for name in chosen if read(name).ndim >= 2]
+        if len(chosen) != 1:
+            raise InputError(
+                f"it holds the arrays {', '.join(members) or '(none)'}; "
+                "name the map kappa, or choose with key= in Python"
+            )
+        data = read(chosen[0])
+        if "mask" in members and chosen[0] != "mask":
+            data = np.where(boolean_mask(read("mask")), data, np.float16(np.nan))
+        scale = read("pixel_arcmin").item() if "pixel_arcmin" in members else None
+    return data, None if scale is None else positive_number("pixel_arcmin", scale)
+
+
+def _flat(data: Array) -> Array:
+    """The array as a map or a stack of maps, without spare axes of length 1."""
+    while data.ndim > 2 and 1 in data.shape:
+        data = data.squeeze(data.shape.index(1))
+    if data.ndim == 1 and data.size >= 12 and 12 * math.isqrt(data.size // 12) ** 2 == data.size:
+        raise InputError("it looks like a HEALPix map; project it onto flat patches first")
+    if data.dtype.names:
+        raise InputError("it holds a table, not a flat map")
+    if data.ndim not in (2, 3):
+        raise InputError(f"it holds an array of shape {data.shape}, not a flat map")
+    return host_array(data)
+
+
+def parse_map(
+    file: BinaryIO, name: str, pixel_arcmin: float | None, key: str | int | None = None
+) -> Map:
+    """The map in an open file, in the file's own type and byte order."""
+    try:
+        scale = None
+        if name.lower().endswith(".npy"):
+            data = _flat(_read_npy(file))
+        elif name.lower().endswith(".npz"):
+            data, scale = _read_npz(file, key)
+            data = _flat(data)
+        else:
+            data, header = fits.read_image(file, key)
+            data = _flat(data)
+            scale = None if pixel_arcmin else fits.pixel_scale(header, data.shape)
+    except InputError as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+    except (OSError, ValueError, EOFError, LookupError, zipfile.BadZipFile, zlib.error) as error:
+        cause = str(error).partition(". ")[0].partition("\n")[0]
+        raise InputError(
+            f"cannot read {name}: it is truncated, or not a FITS, .npy or .npz map ({cause})"
+        ) from None
+    return Map(data, pixel_arcmin or scale, name)
+
+
+@dataclass(frozen=True)
+class Files:
+    """The source of maps that are one to a file."""
+
+    pixel_arcmin: float | None = None
+    key: str | int | None = None
+
+    def __post_init__(self) -> None:
+        if self.pixel_arcmin is not None:
+            positive_number("pixel_arcmin", self.pixel_arcmin)
+
+    def load(self, item: str) -> Map:
+        with open(item, "rb") as file:
+            return parse_map(file, item, self.pixel_arcmin, self.key)
+
+    def name(self, item: str) -> str:
+        return item
+
+
+def read_map(
+    path: PathLike, pixel_arcmin: float | None = None, *, key: str | int | None = None
+) -> Map:
+    """Read a map from a FITS, .npy or .npz file.
+
+    Parameters
+    ----------
+    pixel_arcmin
+        The side of a pixel. It replaces what the file says.
+    key
+        The FITS HDU or the .npz array. By default, the first image or the only map.
+    """
+    found = Files(pixel_arcmin, key).load(str(path))
+    if found.dtype.isnative:
+        return found
+    return replace(found, data=found.data.astype(found.dtype.newbyteorder("=")))
+
+
+def write_map(
+    path: PathLike,
+    kappa: Any,
+    pixel_arcmin: float | None = None,
+    *,
+    overwrite: bool = False,
+) -> None:
+    """Write a map as FITS, with its pixel scale in the header."""
+    from astropy.io import fits as astropy_fits
+
+    scale = pixel_arcmin or getattr(kappa, "pixel_arcmin", None)
+    data = host_array(kappa)
+    hdu = astropy_fits.PrimaryHDU(np.ma.filled(data.astype(precision(data.dtype)), np.nan))
+    if scale and data.shape[-1] == data.shape[-2]:
+        hdu.header["ANGLE"] = scale * data.shape[-1] / 60, "side of the map in degrees"
+    elif scale:
+        hdu.header.update(CDELT1=scale, CDELT2=scale, CUNIT1="arcmin", CUNIT2="arcmin")
+    if not Path(path).name.lower().endswith(FITS_SUFFIXES):
+        raise InputError(f"{path} must end in .fits")
+    with atomic_output(path, overwrite, sync=False) as draft:
+        hdu.writeto(draft)

@@ -1,0 +1,178 @@
+"""A map with its pixel scale, and the conversion of users' arrays to what the kernels read."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wlpeaks.errors import InputError
+
+Array = NDArray[Any]
+
+MAX_SIDE = 2**20
+MAX_PIXELS = 2**34
+SCALE_TOLERANCE = (
+    0.005  # Pixel scales within this fraction are the same: users type 0.82 for 0.8203.
+)
+_CONVERSION_PIXELS = 2**22
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """A convergence map. It is accepted wherever an array is.
+
+    Attributes
+    ----------
+    data
+        The pixels, indexed by (row, column). NaN marks those with no data.
+    pixel_arcmin
+        The side of a pixel, or None if it is not known.
+    name
+        Where the map came from, for messages.
+    """
+
+    data: Array
+    pixel_arcmin: float | None = None
+    name: str = "the map"
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.array(self.data, dtype) if copy else np.asarray(self.data, dtype)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.data[index]
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.data.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.data.ndim
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.data.dtype
+
+
+def known_scale(maps: Any, pixel_arcmin: float | None, purpose: str) -> float:
+    """The given pixel scale, or else the map's own. It is never guessed."""
+    scale = getattr(maps, "pixel_arcmin", None) if pixel_arcmin is None else pixel_arcmin
+    if scale is None:
+        name = maps.name if isinstance(maps, Map) else "the map"
+        raise InputError(
+            f"{name} has no pixel scale, which {purpose} needs; "
+            "give it with --pixel-arcmin (pixel_arcmin= in Python)"
+        )
+    return scale
+
+
+def same_scale(a: float | None, b: float | None) -> bool:
+    return a == b if a is None or b is None else math.isclose(a, b, rel_tol=SCALE_TOLERANCE)
+
+
+def describe_geometry(shape: tuple[int, ...], pixel_arcmin: float | None) -> str:
+    scale = "unknown size" if pixel_arcmin is None else f"{pixel_arcmin:.4g} arcmin"
+    return f"{' x '.join(map(str, shape))} pixels of {scale}"
+
+
+def check_size(shape: tuple[int, ...], name: str) -> None:
+    if max(shape[-2:], default=0) > MAX_SIDE or math.prod(shape[-2:]) > MAX_PIXELS:
+        raise InputError(
+            f"{name} has the shape {shape}; the limit is {MAX_SIDE:,} pixels a side and 2^34 in all"
+        )
+
+
+def host_array(maps: Any) -> Array:
+    """`maps` as an array (..., ny, nx) of real numbers, without a copy where that is possible."""
+    if type(maps) is not np.ndarray:
+        if isinstance(maps, Map):
+            maps = maps.data
+        elif isinstance(maps, list | tuple) and any(np.ma.isMaskedArray(m) for m in maps):
+            maps = np.ma.stack(maps)
+        if not np.ma.isMaskedArray(maps):
+            maps = np.asarray(maps)
+    if maps.ndim < 2:
+        raise InputError(f"maps must have the shape (..., ny, nx), not {maps.shape}")
+    if maps.dtype.kind not in "fiub":
+        raise InputError(f"maps must hold real numbers, not {maps.dtype}")
+    return maps
+
+
+def precision(dtype: np.dtype[Any]) -> type[np.floating[Any]]:
+    """The type in which maps of this type are measured."""
+    return np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64
+
+
+def boolean_mask(mask: Any) -> Array:
+    """True where observed. Numbers other than 0 and 1 could mean several things, so they fail."""
+    mask = np.ma.filled(mask.data if isinstance(mask, Map) else mask, 0)
+    if mask.dtype == bool:
+        return mask
+    observed = mask == 1
+    if not (observed | (mask == 0) | (mask != mask)).all():
+        raise InputError("a mask must hold only True or 1 (observed) and False or 0")
+    return observed
+
+
+def check_mask_shape(mask: tuple[int, ...], maps: tuple[int, ...]) -> None:
+    broadcasts = all(m in (1, s) for m, s in zip(mask[::-1], maps[::-1], strict=False))
+    if mask[-2:] != maps[-2:] or len(mask) > len(maps) or not broadcasts:
+        raise InputError(f"the mask has the shape {mask}, but the maps have {maps}")
+
+
+def broadcast_mask(mask: Any, shape: tuple[int, ...]) -> Array:
+    """The mask as one map (ny, nx), or with the whole shape of the maps."""
+    mask = boolean_mask(mask)
+    if mask.shape == shape[-2:]:
+        return mask
+    check_mask_shape(mask.shape, shape)
+    return np.broadcast_to(mask, shape)
+
+
+def _is_ready(maps: Array) -> bool:
+    flags, dtype = maps.flags, maps.dtype
+    plain = type(maps) is np.ndarray or not np.ma.isMaskedArray(maps)
+    return plain and flags.c_contiguous and flags.aligned and dtype.char in "fd"
+
+
+def _part(array: Array, first: int, end: int) -> Array:
+    if array.ndim <= 3:
+        return array[None] if array.ndim == 2 else array[first:end]
+    return array[np.unravel_index(np.arange(first, end), array.shape[:-2])]
+
+
+def dense(maps: Array) -> Array:
+    """A contiguous float32 or float64 array, in either byte order, with NaN where masked."""
+    if _is_ready(maps):
+        return maps
+    check_size(maps.shape, "a map")
+    result = np.array(np.ma.getdata(maps), precision(maps.dtype), order="C")
+    if np.ma.is_masked(maps):
+        result[np.ma.getmaskarray(maps)] = np.nan
+    return result
+
+
+def batches(maps: Array, mask: Array | None) -> Iterator[tuple[int, Array, Array | None]]:
+    """Yield (first index, maps, mask) as the kernels read them: 3-D, contiguous and float.
+
+    Arrays that are already so come as one batch, in place. Others are converted a little at a time.
+    """
+    ny, nx = maps.shape[-2:]
+    count = math.prod(maps.shape[:-2])
+    shared = mask is None or mask.ndim == 2
+    if mask is not None and (shared or mask.flags.c_contiguous):
+        mask = np.ascontiguousarray(mask).reshape(1 if shared else count, ny, nx)
+    if count == 0 or (_is_ready(maps) and (mask is None or mask.flags.c_contiguous)):
+        yield 0, dense(maps).reshape(count, ny, nx), mask
+        return
+    step = max(_CONVERSION_PIXELS // max(ny * nx, 1), 1)
+    for first in range(0, count, step):
+        end = min(first + step, count)
+        part = mask if shared or mask is None else np.ascontiguousarray(_part(mask, first, end))
+        yield first, dense(_part(maps, first, end)), part

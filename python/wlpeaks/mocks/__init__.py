@@ -1,0 +1,1 @@
+"""The built-in suite of halo-model convergence maps."""

@@ -1,0 +1,49 @@
+"""Writing files so that none is ever left half-written or replaced by accident."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: PathLike, overwrite: bool) -> Path:
+    """Fail now, not after the work, if the file cannot be written."""
+    path = Path(path)
+    if path.is_dir():
+        raise IsADirectoryError(f"{path} is a folder; give the name of a file")
+    if path.exists() and not overwrite:
+        raise FileExistsError(
+            f"{path} exists; choose another name, or replace it with --overwrite "
+            "(overwrite=True in Python)"
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(path.parent, os.W_OK):
+        raise PermissionError(f"cannot write in {path.parent}; choose another folder")
+    return path
+
+
+@contextmanager
+def atomic_output(path: PathLike, overwrite: bool, *, sync: bool = True) -> Iterator[Path]:
+    """Yield a hidden file to write, which takes the name `path` only if all goes well."""
+    path = check_output(path, overwrite)
+    draft = path.with_name(f".{secrets.token_hex(4)}.{path.name[-200:]}")
+    try:
+        yield draft
+        if sync:
+            with open(draft, "rb+") as written:
+                os.fsync(written.fileno())
+        os.replace(draft, check_output(path, overwrite))
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, f"cannot write: {os.strerror(error.errno)}", str(path)) from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str, overwrite: bool) -> None:
+    with atomic_output(path, overwrite) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""The set-ups and experiments of Ribli, Pataki & Csabai (2019)."""

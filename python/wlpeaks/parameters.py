@@ -1,0 +1,89 @@
+"""The names of cosmological parameters, and sets of their values."""
+
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from wlpeaks.errors import InputError
+from wlpeaks.maps import Array
+
+FIDUCIAL = {"omega_m": 0.26, "sigma_8": 0.8}
+
+# Keys have no case or punctuation. S8 is a parameter of its own, never a spelling of sigma_8.
+_SPELLINGS = {
+    "omega_m": ["om", "om0", "omegam", "omegam0", "omegamatter", "ωm"],
+    "sigma_8": ["si", "sig8", "sigma8", "σ8"],
+    "S8": ["s8"],
+    "omega_de": ["ode", "ol", "omegade", "omegalambda"],
+    "omega_b": ["ob", "omegab"],
+    "m_nu": ["mnv", "mnu"],
+    "A_s": ["as"],
+    "n_s": ["ns"],
+}
+_CANONICAL = {key: name for name, keys in _SPELLINGS.items() for key in keys}
+
+
+def canonical_name(name: str) -> str:
+    """`omega_m` for `Om` or `Omega_m`, and so on. Other names go to lower case."""
+    plain = name.strip().lower()
+    return _CANONICAL.get(re.sub(r"[\W_]", "", plain), re.sub(r"\s+", "_", plain))
+
+
+def with_s8(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Add S8 = sigma_8 sqrt(omega_m / 0.3), or sigma_8 if it is S8 that is given."""
+    result = dict(values)
+    if "omega_m" in values and ("sigma_8" in values) != ("S8" in values):
+        root = np.sqrt(np.maximum(values["omega_m"], 0) / 0.3)
+        if "sigma_8" in values:
+            result["S8"] = values["sigma_8"] * root
+        else:
+            result["sigma_8"] = values["S8"] / root
+    return result
+
+
+def describe(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name}={value:g}" for name, value in values.items()) or "no parameters"
+
+
+def model_key(values: Mapping[str, float]) -> int:
+    """The 31 bits that key a model's noise. They do not depend on which other models there are."""
+    text = repr(sorted((name, float(value)) for name, value in values.items()))
+    return zlib.crc32(text.encode()) >> 1
+
+
+def matching(parameters: Mapping[str, Array], wanted: Any) -> Array:
+    """The indices of the models with these values: a mapping, or a pair (omega_m, sigma_8)."""
+    if not isinstance(wanted, Mapping):
+        if np.shape(wanted) != (2,):
+            raise InputError(f"a cosmology is a mapping or (omega_m, sigma_8), not {wanted!r}")
+        wanted = dict(zip(FIDUCIAL, wanted, strict=True))
+    wanted = {k if k in parameters else canonical_name(k): float(v) for k, v in wanted.items()}
+    if not wanted or not set(wanted) <= set(parameters):
+        raise InputError(
+            f"cannot look for {describe(wanted)}: the parameters are {', '.join(parameters) or 'none'}"
+        )
+    misses = np.array([np.abs(parameters[name] - value) for name, value in wanted.items()])
+    scales = np.array([[abs(value) or 1e-6] for value in wanted.values()])
+    found = np.flatnonzero((misses <= 1e-4 * scales).all(axis=0))
+    if not len(found):
+        nearest = np.argmin(((misses / scales) ** 2).sum(axis=0))
+        raise InputError(
+            f"no cosmology has {describe(wanted)}; "
+            f"the nearest has {describe({name: parameters[name][nearest] for name in wanted})}"
+        )
+    return found
+
+
+def fiducial_index(parameters: Mapping[str, Array], fiducial: Any = None) -> int:
+    """The one model at the fiducial, which by default is the paper's."""
+    cure = "name the fiducial with --fiducial (fiducial= in Python)"
+    try:
+        found = matching(parameters, FIDUCIAL if fiducial is None else fiducial)
+    except InputError as error:
+        raise InputError(f"{error}; {cure}") from None
+    if len(found) > 1:
+        raise InputError(f"{len(found)} cosmologies match; {cure}, with {', '.join(parameters)}")
+    return int(found[0])

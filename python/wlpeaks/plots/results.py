@@ -1,0 +1,69 @@
+"""Histograms, and predictions against the truth."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from wlpeaks.errors import InputError
+from wlpeaks.inference.scores import Evaluation
+from wlpeaks.parameters import with_s8
+from wlpeaks.plots.style import COLOURS, label, panels
+from wlpeaks.statistics.summaries import Summaries
+
+
+def histograms(summaries: Summaries) -> Figure:
+    """Each statistic's mean histogram in every cosmology, coloured by S8."""
+    if summaries.pipeline is None or not summaries.parameters:
+        raise InputError("only the summaries of a measured suite have histograms to plot")
+    parameters = with_s8(summaries.parameters)
+    name = "S8" if "S8" in parameters else next(iter(parameters))
+    colours = ScalarMappable(Normalize(), colormaps["viridis"])
+    shades = colours.to_rgba(parameters[name])
+    statistics = summaries.pipeline.statistics
+    figure, (axes,) = panels(1, len(statistics), 3.9, 3.3)
+    for ax, statistic in zip(axes, statistics, strict=True):
+        edges = np.array(statistic.edges)
+        for rows, shade in zip(summaries.select(statistic.name).values, shades, strict=True):
+            density = rows.mean(axis=0) / np.diff(edges)
+            ax.stairs(np.where(density > 0, density, np.nan), edges, baseline=None, color=shade)
+        ax.set(xlabel=label(statistic.name), yscale="log")
+        if len(edges) > 4:  # The outer bins reach far out to catch the rarest peaks.
+            margin = 0.15 * (edges[-2] - edges[1])
+            ax.set_xlim(max(edges[0], edges[1] - margin), min(edges[-1], edges[-2] + margin))
+    axes[0].set_ylabel("peaks per map and unit value")
+    figure.colorbar(colours, ax=axes, label=label(name), pad=0.02)
+    return figure
+
+
+def draw_predictions(ax: Any, score: Evaluation, name: str, colour: str) -> None:
+    """The mean and scatter of the predictions at each true value."""
+    true, predicted = score.true[name], score.predicted[name]
+    values, group, counts = np.unique(true, return_inverse=True, return_counts=True)
+    means = np.bincount(group, predicted) / counts
+    scatter = np.sqrt(np.bincount(group, (predicted - means[group]) ** 2) / counts)
+    ax.axline((values[0], values[0]), slope=1, color="0.6", linewidth=0.8, zorder=0)
+    ax.errorbar(values, means, scatter, fmt="o", markersize=2.5, linewidth=0.9, color=colour)
+    ax.text(0.05, 0.94, f"RMSE {score.rmse[name]:.4f}", transform=ax.transAxes, va="top")
+    ax.set(xlabel=f"true {label(name)}", ylabel=f"predicted {label(name)}")
+
+
+def shown_parameters(score: Evaluation) -> list[str]:
+    """Those that vary, without S8 where it only follows from the others."""
+    names = [name for name, values in score.true.items() if np.ptp(values) > 0] or list(score.true)
+    return [name for name in names if name != "S8" or "sigma_8" not in names]
+
+
+def predictions(scores: Mapping[str, Evaluation]) -> Figure:
+    """Predicted against true: a column for each method and a row for each parameter."""
+    names = shown_parameters(next(iter(scores.values())))
+    figure, axes = panels(len(names), len(scores), sharex="row", sharey="row")
+    for i, (method, score) in enumerate(scores.items()):
+        axes[0, i].set_title(label(method))
+        for ax, name in zip(axes[:, i], names, strict=True):
+            draw_predictions(ax, score, name, COLOURS[i % len(COLOURS)])
+    return figure

@@ -1,0 +1,206 @@
+"""Plain NumPy definitions of every native kernel, for tests and benchmarks.
+
+They take one map, are slow, and round exactly as the kernels do. Nothing falls back on them.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from wlpeaks.maps import Array
+
+Window = Callable[[int, int], Array]  # The pixels at an offset (rows, columns) from each peak.
+
+# The weights of G at the offsets -1 ... +7.
+PUBLISHED_WINDOW = np.array(
+    [
+        [1, 1, 1, 1, 0, 0, 0, 0, 0],
+        [1, 1, 2, 2, 1, 1, 0, 0, 0],
+        [1, 2, 4, 4, 3, 2, 0, 0, 0],
+        [1, 2, 4, 5, 5, 4, 2, 1, 0],
+        [0, 1, 3, 5, 6, 5, 3, 1, 0],
+        [0, 1, 2, 4, 5, 5, 4, 2, 1],
+        [0, 0, 0, 2, 3, 4, 4, 2, 1],
+        [0, 0, 0, 1, 1, 2, 2, 1, 1],
+        [0, 0, 0, 0, 0, 1, 1, 1, 1],
+    ]
+)
+
+
+def holds_data(kappa: Array) -> Array:
+    """False at NaN, infinities and HEALPix's blank value."""
+    low, high = (kappa.dtype.type(-1.6375e30 * (1 + sign * 1e-5)) for sign in (1, -1))
+    return np.isfinite(kappa) & ((kappa < low) | (kappa > high))
+
+
+def _offsets(measure: Any) -> set[tuple[int, int]]:
+    """The pixels that a measure reads."""
+    if isinstance(measure, str):
+        rows = cols = {"sobel": range(-2, 3), "sobel_published": range(-2, 9)}.get(
+            measure, range(-1, 2)
+        )
+    else:
+        rows, cols = (range(-max(n // 2, 1), max(n // 2, 1) + 1) for n in np.shape(measure))
+    return {(dy, dx) for dy in rows for dx in cols}
+
+
+def _shifted(image: Array, dy: int, dx: int, boundary: str) -> Array:
+    """image[y + dy, x + dx], and zero beyond a boundary that is not periodic."""
+    result = np.roll(image, (-dy, -dx), (0, 1))
+    if boundary == "drop":
+        y, x = np.arange(image.shape[0]) + dy, np.arange(image.shape[1]) + dx
+        result[(y < 0) | (y >= len(y))] = 0
+        result[:, (x < 0) | (x >= len(x))] = 0
+    return result
+
+
+def usable(kappa: Array, measures: Sequence[Any], mask: Any, boundary: str) -> Array:
+    """True where every pixel that the measures read is valid."""
+    valid = holds_data(kappa) & (True if mask is None else mask)
+    offsets = set().union(*map(_offsets, measures))
+    rows, cols = ({offset[axis] for offset in offsets} for axis in (0, 1))
+    valid = np.all([_shifted(valid, dy, 0, boundary) for dy in rows], axis=0)
+    return np.all([_shifted(valid, 0, dx, boundary) for dx in cols], axis=0)
+
+
+def _magnitude(x: Array, y: Array) -> Array:
+    return np.sqrt(x * x + y * y)
+
+
+def _sides(at: Window) -> Array:
+    return (at(-1, 0) + at(1, 0)) + (at(0, -1) + at(0, 1))
+
+
+def _corners(at: Window) -> Array:
+    return (at(-1, -1) + at(1, 1)) + (at(-1, 1) + at(1, -1))
+
+
+def _gradient(at: Window) -> Window:
+    def at_offset(y: int, x: int) -> Array:
+        falling, rising = at(y - 1, x - 1) - at(y + 1, x + 1), at(y + 1, x - 1) - at(y - 1, x + 1)
+        across, along = at(y, x - 1) - at(y, x + 1), at(y - 1, x) - at(y + 1, x)
+        return _magnitude((falling + rising) + 2 * across, (falling - rising) + 2 * along)
+
+    return at_offset
+
+
+def _weighted(at: Window, weights: Array, top: int, left: int, *, skip_zeros: bool) -> Any:
+    return sum(
+        sum(w * at(top + y, left + x) for x, w in enumerate(row) if w or not skip_zeros)
+        for y, row in enumerate(weights)
+    )
+
+
+def _evaluate(at: Window, measure: Any, real: Any) -> Array:
+    centre = at(0, 0)
+    if not isinstance(measure, str):
+        weights = np.asarray(measure, float).astype(real)
+        top, left = (-(n // 2) for n in weights.shape)
+        return _weighted(at, weights, top, left, skip_zeros=False)
+    if measure == "laplace1":
+        return (real(10 / 3) * centre - real(2 / 3) * _sides(at)) - real(1 / 6) * _corners(at)
+    if measure == "laplace2":
+        return 4 * centre - _sides(at)
+    if measure == "roberts":
+        a, b, c, d = (
+            _magnitude(centre - at(y, x), at(y, 0) - at(0, x))
+            for y, x in [(-1, -1), (1, 1), (-1, 1), (1, -1)]
+        )
+        return (a + b) + (c + d)
+    if measure == "sobel":
+        return (_sides(_gradient(at)) + _corners(_gradient(at))) / 8
+    if measure == "sobel_published":
+        total = _weighted(_gradient(at), PUBLISHED_WINDOW.astype(real), -1, -1, skip_zeros=True)
+        return total * real(1 / (32 * np.sqrt(2)))
+    return {"height": centre}[measure]
+
+
+def find_peaks(
+    kappa: Array, measures: Sequence[Any], mask: Any = None, boundary: str = "drop"
+) -> list[Array]:
+    """The rows, the columns and each measure's values."""
+    is_peak = usable(kappa, measures, mask, boundary)
+    for dy, dx in _offsets("height") - {(0, 0)}:
+        is_peak &= kappa > np.roll(kappa, (dy, dx), (0, 1))
+    rows, cols = np.nonzero(is_peak)
+    ny, nx = kappa.shape
+
+    def at(dy: int, dx: int) -> Array:
+        return kappa[(rows + dy) % ny, (cols + dx) % nx]
+
+    with np.errstate(over="ignore", invalid="ignore"):
+        return [rows, cols, *(_evaluate(at, measure, kappa.dtype.type) for measure in measures)]
+
+
+def peak_counts(
+    kappa: Array, measure: Any, bins: Any, mask: Any = None, boundary: str = "drop"
+) -> Array:
+    values = find_peaks(kappa, [measure], mask, boundary)[2].astype(float)
+    return np.histogram(values[~np.isnan(values)], np.asarray(bins, float))[0]
+
+
+def degrade(kappa: Array, factor: int, mask: Any = None) -> Array:
+    ny, nx = (n // factor * factor for n in kappa.shape)
+    valid = holds_data(kappa) & (True if mask is None else mask)
+    kappa = np.where(valid, kappa, kappa.dtype.type(np.nan))[:ny, :nx]
+    columns: Any = sum(kappa[i::factor] for i in range(factor))
+    return sum(columns[:, i::factor] for i in range(factor)) / kappa.dtype.type(factor**2)
+
+
+def smooth(kappa: Array, taps: Array, mask: Any = None, boundary: str = "drop") -> Array:
+    """The weighted mean of the valid pixels, for a separable filter's taps at distances 0, 1, ..."""
+    taps = np.asarray(taps, kappa.dtype)
+
+    def filtered(image: Array) -> Array:
+        for dy, dx in [(1, 0), (0, 1)]:
+            total = taps[0] * image
+            for k in range(1, len(taps)):
+                before, after = (_shifted(image, s * dy, s * dx, boundary) for s in (-k, k))
+                total = total + taps[k] * (before + after)
+            image = total
+        return image
+
+    valid = holds_data(kappa) & (True if mask is None else mask)
+    with np.errstate(invalid="ignore"):
+        means = filtered(np.where(valid, kappa, 0)) / filtered(valid.astype(kappa.dtype))
+    return np.where(valid, means, kappa.dtype.type(np.nan))
+
+
+def philox(counter: Sequence[Any], seed: int) -> list[Array]:
+    """Philox4x32-7 (Salmon et al. 2011)."""
+    a, b, c, d = (np.asarray(word, np.uint64) for word in np.broadcast_arrays(*counter))
+    low, shift = np.uint64(0xFFFFFFFF), np.uint64(32)
+    for i in range(7):
+        key0, key1 = (
+            np.uint64((k + i * step) % 2**32)
+            for k, step in [(seed, 0x9E3779B9), (seed >> 32, 0xBB67AE85)]
+        )
+        p, q = a * np.uint64(0xD2511F53), c * np.uint64(0xCD9E8D57)
+        a, b, c, d = (q >> shift) ^ b ^ key0, q & low, (p >> shift) ^ d ^ key1, p & low
+    return [word.astype(np.uint32) for word in (a, b, c, d)]
+
+
+def unit_noise(
+    shape: tuple[int, int], seed: int, model: int = 0, realisation: int = 0, draw: int = 0
+) -> Array:
+    """The unit normals of one draw, with float64 functions where the kernels use series."""
+    size = shape[0] * shape[1]
+    words = philox([np.arange((size + 3) // 4), draw, realisation, model], seed)
+    normals = []
+    for for_radius, for_angle in (words[:2], words[2:]):
+        uniform = ((for_radius >> 1) | 1).astype(np.float32).astype(float) / 2**31
+        radius = np.sqrt(-2 * np.log(uniform))
+        angle = np.pi / 4 * (1 + for_angle.view(np.int32) / 2**31)
+        normals.append(radius * np.cos(angle) * np.where(for_radius & 1, -1, 1))
+        normals.append(radius * np.sin(angle) * np.where(for_angle & 1, -1, 1))
+    return np.stack(normals, axis=1).ravel()[:size].reshape(shape)
+
+
+def chi2(data: Array, means: Array, covariances: Array) -> Array:
+    """Eq. 5 of the paper, for data (n, bins) against every template."""
+    columns = []
+    for mean, covariance in zip(means, covariances, strict=True):
+        residuals = data - mean
+        columns.append(np.einsum("ij,ij->i", residuals @ np.linalg.pinv(covariance), residuals))
+    return np.stack(columns, axis=-1)

@@ -1,0 +1,1 @@
+"""From maps to data vectors, and the file that holds them."""

@@ -1,0 +1,1 @@
+"""What a survey does to a map: its resolution, mask and noise."""

@@ -1,0 +1,69 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import wlpeaks as wl
+from wlpeaks import backend, cli
+
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+@pytest.fixture(params=backend.instruction_sets())
+def device(request):
+    """Each back end in turn. The value is what to pass as `device`."""
+    before = backend.instruction_set()
+    backend.cap_instruction_set(request.param)
+    yield "cpu"
+    backend.cap_instruction_set(before)
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(2018)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("WLPEAKS_TEST_DATA"):
+        pytest.skip("WLPEAKS_TEST_DATA is not set")
+    return Path(os.environ["WLPEAKS_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def suite_folder(tmp_path_factory):
+    """Four well separated cosmologies, with 40 maps of 64 x 64 pixels of 0.47 arcmin each."""
+    folder = tmp_path_factory.mktemp("suite")
+    cosmologies = [(0.26, 0.8), (0.2, 0.6), (0.4, 0.5), (0.45, 1.0)]
+    wl.simulate(wl.mock_suite(cosmologies, 40, pixels=64, field_deg=0.5), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def summaries(suite_folder):
+    return wl.measure(wl.open_suite(suite_folder))
+
+
+@pytest.fixture
+def run(capsys):
+    """Run a command and return (stdout, stderr). One that `fails` must say why in one line."""
+
+    def run(*args, fails=False):
+        capsys.readouterr()
+        status = 0
+        try:
+            cli.main([str(arg) for arg in args])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        assert (status != 0) == fails, err
+        if fails:
+            assert err.splitlines()[-1].startswith("error: ") and not out
+        return out, err
+
+    return run

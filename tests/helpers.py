@@ -1,0 +1,33 @@
+import numpy as np
+from hypothesis import strategies as st
+
+from wlpeaks.statistics.peaks import MEASURES
+
+BLANK = -1.6375e30
+EDGES = np.linspace(-2, 14, 23)
+
+
+@st.composite
+def awkward_maps(draw, max_side=80):
+    """(map, mask): any shape and precision, with or without ties, invalid pixels and a mask."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    sides = st.one_of(
+        st.integers(12, max_side), st.sampled_from([1, 2, 3, 5, 31, 32, 33, 64, 65, 129])
+    )
+    shape = draw(sides), draw(sides)
+    kappa = rng.normal(size=shape) * draw(st.sampled_from([0.3, 1.0]))
+    if draw(st.booleans()):
+        kappa = np.round(kappa * 4) / 4
+    for bad in draw(st.lists(st.sampled_from([np.nan, np.inf, -np.inf, BLANK]), max_size=3)):
+        kappa[rng.integers(shape[0]), rng.integers(shape[1])] = bad
+    mask = rng.random(shape) > 0.004 if draw(st.booleans()) else None
+    return kappa.astype(draw(st.sampled_from([np.float32, np.float64]))), mask
+
+
+kernels = st.builds(
+    lambda rows, cols: np.random.default_rng(rows * cols).normal(size=(rows, cols)),
+    st.sampled_from([1, 3, 5, 7]),
+    st.sampled_from([1, 3, 5, 9]),
+)
+measures = st.one_of(st.sampled_from(MEASURES), st.sampled_from(MEASURES), kernels)
+boundaries = st.sampled_from(["drop", "periodic"])

@@ -1,0 +1,183 @@
+"""The native kernels against the NumPy reference, on every back end."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+import wlpeaks as wl
+from helpers import EDGES, awkward_maps, boundaries, measures
+from wlpeaks import backend, reference
+from wlpeaks.statistics.peaks import MEASURES
+from wlpeaks.survey.noise import draw_keys
+
+
+@given(awkward_maps(), st.lists(measures, min_size=1, max_size=3), boundaries)
+def test_counts_totals_and_area(device, case, chosen, boundary):
+    kappa, mask = case
+    edges = [EDGES[i:] for i in range(len(chosen))]
+    row = backend.count_peaks(kappa, chosen, edges, mask=mask, boundary=boundary, device=device)
+    expected = [
+        reference.peak_counts(kappa, m, e, mask, boundary)
+        for m, e in zip(chosen, edges, strict=True)
+    ]
+    totals = [len(reference.find_peaks(kappa, [m], mask, boundary)[0]) for m in chosen]
+    area = reference.usable(kappa, chosen, mask, boundary).sum()
+    assert_array_equal(row, np.concatenate([*expected, totals, [area]]))
+
+
+@given(awkward_maps(), st.lists(measures, min_size=1, max_size=3), boundaries)
+def test_catalogue_is_identical_to_the_last_bit(device, case, chosen, boundary):
+    kappa, mask = case
+    found = wl.find_peaks(kappa, chosen, mask, boundary, device=device)
+    expected = reference.find_peaks(kappa, chosen, mask, boundary)
+    for column, wanted in zip(found.values(), expected, strict=True):
+        assert_array_equal(column, wanted, strict=True)
+
+
+@pytest.mark.parametrize("boundary", ["drop", "periodic"])
+@pytest.mark.parametrize(("shape", "dtype"), [((1100, 1001), "f4"), ((70, 9000), ">f8")])
+def test_large_maps_cross_tiles_and_threads(device, rng, shape, dtype, boundary):
+    kappa = rng.normal(0, 0.4, shape).astype(dtype)
+    kappa[rng.integers(shape[0], size=12), rng.integers(shape[1], size=12)] = np.nan
+    native, chosen = kappa.astype(kappa.dtype.newbyteorder("=")), ["roberts", "sobel_published"]
+    expected = np.concatenate(
+        [reference.peak_counts(native, m, EDGES, None, boundary) for m in chosen]
+    )
+    assert expected.sum() > 10_000
+    for threads in (1, 2, 5):
+        assert_array_equal(
+            wl.peak_counts(kappa, chosen, EDGES, None, boundary, threads, device), expected
+        )
+    found = wl.find_peaks(kappa, "sobel", None, boundary, threads=3, device=device)
+    for column, wanted in zip(
+        found.values(), reference.find_peaks(native, ["sobel"], None, boundary), strict=True
+    ):
+        assert_array_equal(column, wanted)
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_maps_of_a_batch_do_not_touch(device, rng, measure):
+    maps = rng.normal(0, 0.4, (3, 4, 37, 45)).astype("f4")
+    maps[1, 2, 0], maps[0, 1, -1] = np.nan, 50
+    masks = rng.random(maps.shape) > 0.003
+    for mask in (None, masks, masks[0, 0], masks[:, :1]):
+        full = np.broadcast_to(True if mask is None else mask, maps.shape)
+        expected = [
+            reference.peak_counts(maps[i], measure, EDGES, full[i]) for i in np.ndindex(3, 4)
+        ]
+        counts = wl.peak_counts(maps, measure, EDGES, mask, device=device)
+        assert counts.dtype == np.int64 and counts.any()
+        assert_array_equal(counts, np.reshape(expected, (3, 4, -1)))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("bins", [1, 2, 7, 22, 90, 1000, 20_000])
+def test_values_on_and_beside_uneven_edges(device, rng, dtype, bins):
+    edges = 0.1 + np.cumsum(rng.uniform(0.1, 1, bins + 1)) / (bins + 2)
+    edges[::2] = edges[::2].astype("f4")
+    near = np.append(edges[:300], edges[-1]).astype(dtype)
+    values = np.concatenate([near, np.nextafter(near, 0), np.nextafter(near, 2)])
+    kappa = np.zeros((3, 2 * len(values) + 1), dtype)
+    kappa[1, 1::2] = values
+    expected = np.histogram(values.astype(float), edges)[0]
+    assert_array_equal(wl.peak_counts(kappa, "height", edges, device=device), expected)
+
+
+def test_edges_beyond_the_range_of_float32(device, rng):
+    kappa = rng.normal(size=(40, 40)).astype("f4")
+    kappa[5, 5], kappa[20, 20] = 3e38, 1e31
+    for edges in ([-np.inf, 1, np.inf], [-1e300, 1e-300, 1e300], [1e39, 1e40]):
+        for measure in ("height", "laplace2"):
+            expected = reference.peak_counts(kappa, measure, edges)
+            assert_array_equal(wl.peak_counts(kappa, measure, edges, device=device), expected)
+
+
+def test_the_densest_pattern_and_the_largest_kernel(device, rng):
+    kappa = rng.random((130, 192), "f4")
+    kappa[::2, ::2] += 2
+    counts = wl.peak_counts(kappa, "height", [0, 9], boundary="periodic", device=device)
+    assert counts.tolist() == [kappa.size // 4]
+    kernel = rng.normal(size=(63, 63))
+    kappa[100, 150] = np.nan
+    found = wl.find_peaks(kappa, kernel, device=device)["kernel"]
+    assert_array_equal(found, reference.find_peaks(kappa, [kernel])[2])
+
+
+@settings(max_examples=50)
+@given(awkward_maps(), st.integers(1, 11))
+def test_degrade(device, case, factor):
+    kappa, mask = case
+    factor = min(factor, *kappa.shape)
+    result = wl.degrade(kappa, factor, mask=mask, device=device)
+    assert_array_equal(result, reference.degrade(kappa, factor, mask), strict=True)
+
+
+@settings(max_examples=50)
+@given(awkward_maps(), st.integers(0, 20), boundaries)
+def test_smooth(device, case, radius, boundary):
+    kappa, mask = case
+    taps = np.exp(-np.arange(radius + 1) / 4)
+    maps = np.stack([kappa, np.ones_like(kappa), kappa[::-1], kappa[::-1]])
+    result = backend.smooth(maps, taps, mask=mask, boundary=boundary, device=device)
+    assert_array_equal(
+        result, [reference.smooth(m, taps, mask, boundary) for m in maps], strict=True
+    )
+
+
+def test_transforms_of_a_large_map(device, rng):
+    kappa = rng.normal(size=(1031, 1100)).astype("f4")
+    kappa[500, 7] = np.nan
+    swapped, taps = kappa.astype(">f4"), np.array([1, 0.5, 0.1])
+    assert_array_equal(
+        wl.degrade(swapped, 3, threads=3, device=device), reference.degrade(kappa, 3)
+    )
+    assert_array_equal(
+        backend.smooth(swapped, taps, threads=3, device=device), reference.smooth(kappa, taps)
+    )
+    noisy = wl.add_shape_noise(swapped, 1, 0.5, 1, seed=4, threads=3, device=device)
+    assert_allclose(noisy, kappa + reference.unit_noise(kappa.shape, 4), atol=5e-6)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_noise_follows_its_key(device, dtype):
+    seed = 2**63 + 12345
+    keys = {"model": 7, "realisation": 11, "draw": 3}
+    noise = wl.add_shape_noise(np.zeros((2, 33, 47), dtype), 1, 0.5, 1, seed, **keys, device=device)
+    assert noise.dtype == dtype
+    # The kernels' float32 series are good to a few parts in 1e7 of values up to 5.
+    assert_allclose(
+        noise, [reference.unit_noise((33, 47), seed, 7, r, 3) for r in (11, 12)], atol=3e-6
+    )
+    backend.cap_instruction_set("baseline")
+    assert_array_equal(
+        noise, wl.add_shape_noise(np.zeros((2, 33, 47), dtype), 1, 0.5, 1, seed, **keys)
+    )
+
+
+@settings(max_examples=40)
+@given(awkward_maps(), measures, boundaries)
+def test_fused_noise_equals_unfused(device, case, measure, boundary):
+    kappa, mask = case
+    maps = np.stack([kappa, kappa[::-1]])
+    noise = backend.Noise(draw_keys([1, 0, 1], 5, [2, 1, 2], [0, 0, 9]), 77, 0.3)
+    how = {"mask": mask, "boundary": boundary}
+    fused = backend.count_peaks(maps, [measure], [EDGES], noise=noise, device=device, **how)
+    assert_array_equal(
+        fused, backend.count_peaks(backend.add_noise(maps, noise), [measure], [EDGES], **how)
+    )
+
+
+@pytest.mark.parametrize(("count", "bins"), [(1, 1), (37, 2), (700, 9), (0, 4), (40, 150)])
+def test_chi2(device, rng, count, bins):
+    factors = np.triu(rng.normal(size=(6, bins, bins)))
+    means, data = rng.normal(size=(6, bins)), rng.normal(size=(count, bins))
+    factors[4], means[4] = factors[1], means[1]
+    best, lowest, every = backend.chi2(
+        data, means, factors, keep_all=True, threads=2, device=device
+    )
+    expected = (np.einsum("tij,ntj->nti", factors, data[:, None] - means) ** 2).sum(axis=2)
+    assert_allclose(every, expected, rtol=1e-10)
+    assert_array_equal(best, every.argmin(axis=1))
+    assert_array_equal(lowest, every.min(axis=1))

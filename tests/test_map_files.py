@@ -1,0 +1,136 @@
+import gzip
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from numpy.testing import assert_array_equal
+
+import wlpeaks as wl
+
+KAPPA = np.random.default_rng(0).normal(size=(30, 30)).astype("f4")
+
+
+def image(path, data=KAPPA, **header):
+    fits.PrimaryHDU(data, fits.Header(header)).writeto(path)
+
+
+def extension(path, kind=fits.ImageHDU, **settings):
+    fits.HDUList([fits.PrimaryHDU(), kind(KAPPA, **settings)]).writeto(path)
+
+
+WRITERS = {
+    "a.fits": image,
+    "a.fit": image,
+    "A.FITS": image,
+    "a.fits.gz": image,
+    "double.fits": lambda path: image(path, KAPPA.astype(float)),
+    "axes.fits": lambda path: image(path, KAPPA[None, None]),
+    "long_header.fits": lambda path: image(path, **{f"K{i}": i for i in range(200)}),
+    "extension.fits": extension,
+    "a.fits.fz": lambda p: extension(
+        p, fits.CompImageHDU, compression_type="GZIP_1", quantize_level=0
+    ),
+    "a.npy": lambda path: np.save(path, KAPPA),
+    "fortran.npy": lambda path: np.save(path, np.asfortranarray(KAPPA).astype(">f4")),
+    "a.npz": lambda path: np.savez_compressed(path, KAPPA),
+    "several.npz": lambda path: np.savez(path, shear=2 * KAPPA, Kappa=KAPPA),
+    "scalars.npz": lambda path: np.savez(path, z=1.0, field=KAPPA),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_form_gives_the_same_map(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    found = wl.read_map(tmp_path / name)
+    assert_array_equal(found, KAPPA)
+    assert found.pixel_arcmin is None and found.dtype.isnative
+    assert wl.read_map(tmp_path / name, pixel_arcmin=0.5).pixel_arcmin == 0.5
+
+
+def test_scaled_integers(tmp_path):
+    hdu = fits.PrimaryHDU(KAPPA.copy())
+    hdu.scale("int16", bscale=1e-3, bzero=1)
+    hdu.writeto(tmp_path / "a.fits")
+    assert np.abs(wl.read_map(tmp_path / "a.fits").data - KAPPA).max() < 1e-3
+
+
+@pytest.mark.parametrize("name", ["a.fits", "a.fits.gz"])
+@pytest.mark.parametrize(
+    ("header", "scale"),
+    [
+        ({"ANGLE": 3.5}, 7),
+        ({"ANGLE": 1}, 2),
+        ({"CDELT1": -0.01, "CDELT2": 0.01, "CTYPE1": "RA---TAN"}, 0.6),
+        ({"CDELT1": 30, "CDELT2": 30, "CUNIT1": "arcsec"}, 0.5),
+        ({"CD1_1": 0.006, "CD1_2": 0.008, "CD2_1": -0.008, "CD2_2": 0.006}, 0.6),
+        ({"CDELT1": 1.0, "CDELT2": 1.0, "PC1_1": -0.01, "PC2_2": 0.01, "CUNIT1": "deg"}, 0.6),
+        ({"CDELT1": 1.0, "CDELT2": 1.0}, None),
+        ({"CDELT1": 0.01, "CDELT2": 0.01, "CUNIT1": "Mpc"}, None),
+    ],
+)
+def test_pixel_scale(tmp_path, name, header, scale):
+    image(tmp_path / name, **header)
+    assert wl.read_map(tmp_path / name).pixel_arcmin == pytest.approx(scale)
+
+
+def test_a_real_header(real_data):
+    assert wl.read_map(real_data / "maps" / "cfht_like_512.fit").pixel_arcmin == pytest.approx(
+        0.40595, 1e-4
+    )
+
+
+@pytest.mark.parametrize("shape", [(30, 30), (20, 30)])
+def test_written_maps_keep_their_scale(tmp_path, shape):
+    wl.write_map(tmp_path / "a.fits", KAPPA[: shape[0]], 0.7)
+    assert_array_equal(fits.getdata(tmp_path / "a.fits"), KAPPA[: shape[0]])
+    assert wl.read_map(tmp_path / "a.fits").pixel_arcmin == pytest.approx(0.7)
+
+
+def truncated(name, keep):
+    def write(path):
+        WRITERS[name](path)
+        path.write_bytes(path.read_bytes()[:keep])
+
+    return write
+
+
+def table(path, **header):
+    fits.BinTableHDU.from_columns(
+        [fits.Column("T", "E", array=np.zeros(48))], fits.Header(header)
+    ).writeto(path)
+
+
+def huge_header(path):
+    header = fits.Header(
+        {"SIMPLE": True, "BITPIX": -32, "NAXIS": 2, "NAXIS1": 10**7, "NAXIS2": 10**7}
+    )
+    text = header.tostring().encode()
+    path.write_bytes(gzip.compress(text) if path.suffix == ".gz" else text)
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "cause"),
+    [
+        ("a.fits", truncated("a.fits", 4000), "truncated"),
+        ("a.fits", truncated("a.fits", 100), "truncated"),
+        ("a.fits", truncated("a.fits", 0), "truncated"),
+        ("a.fits", truncated("extension.fits", 7000), "truncated"),
+        ("a.fits.gz", truncated("a.fits.gz", 2000), "truncated"),
+        ("a.npy", truncated("a.npy", 1000), "truncated"),
+        ("a.npz", truncated("a.npz", 1000), "truncated"),
+        ("a.fits", table, "table"),
+        ("a.fits", lambda path: table(path, PIXTYPE="HEALPIX"), "HEALPix"),
+        ("a.npy", lambda path: np.save(path, np.zeros(12 * 64)), "HEALPix"),
+        ("a.npy", lambda path: np.save(path, np.array([[{}]])), "pickled"),
+        ("a.npz", lambda path: np.savez(path, a=KAPPA, b=KAPPA), "a, b"),
+        ("a.fits", lambda path: image(path, CDELT1=0.01, CDELT2=0.02), "not square"),
+        ("a.fits", lambda path: image(path, CDELT1=0.01, ANGLE=9), "ANGLE gives"),
+        ("a.fits", huge_header, "limit"),
+        ("a.fits.gz", huge_header, "limit"),
+    ],
+)
+def test_errors_name_the_file_and_the_cause(tmp_path_factory, name, write, cause):
+    path = tmp_path_factory.mktemp("bad") / name
+    write(path)
+    with pytest.raises(wl.InputError, match=f"{name}.*{cause}"):
+        wl.read_map(path)
