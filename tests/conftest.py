@@ -14,12 +14,15 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-@pytest.fixture(params=backend.instruction_sets())
+@pytest.fixture(params=[*backend.instruction_sets(), "cuda"])
 def device(request):
     """Each back end in turn. The value is what to pass as `device`."""
     before = backend.instruction_set()
-    backend.cap_instruction_set(request.param)
-    yield "cpu"
+    if request.param != "cuda":
+        backend.cap_instruction_set(request.param)
+    elif not backend.cuda_devices():
+        pytest.skip("there is no GPU")
+    yield "cuda" if request.param == "cuda" else "cpu"
     backend.cap_instruction_set(before)
 
 

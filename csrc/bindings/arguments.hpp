@@ -41,6 +41,12 @@ inline void set_mask(Maps& maps, const void* mask, int64_t count, int64_t ny, in
   maps.mask_stride = count == 1 ? 0 : maps.pixels();
 }
 
+inline void set_host_mask(Maps& maps, const py::array& mask) {
+  require(mask.ndim() == 3 && (mask.flags() & py::array::c_style) && mask.itemsize() == 1,
+          "a mask must be a contiguous 3-D array of booleans");
+  set_mask(maps, mask.data(), mask.shape(0), mask.shape(1), mask.shape(2));
+}
+
 // The view lasts as long as the arrays do.
 inline Maps host_maps(const py::array& array, const std::optional<py::array>& mask) {
   const py::dtype type = array.dtype();
@@ -53,11 +59,7 @@ inline Maps host_maps(const py::array& array, const std::optional<py::array>& ma
   maps.is_double = type.itemsize() == 8;
   maps.byte_swapped = type.byteorder() == '>';
   set_shape(maps, array.shape(0), array.shape(1), array.shape(2));
-  if (mask) {
-    require(mask->ndim() == 3 && (mask->flags() & py::array::c_style) && mask->itemsize() == 1,
-            "a mask must be a contiguous 3-D array of booleans");
-    set_mask(maps, mask->data(), mask->shape(0), mask->shape(1), mask->shape(2));
-  }
+  if (mask) set_host_mask(maps, *mask);
   return maps;
 }
 
@@ -94,14 +96,32 @@ inline Plan plan_from(const py::sequence& measures, const std::optional<py::sequ
   return plan;
 }
 
-inline Chi2Job templates_from(const Dense<double>& means, const Dense<double>& factors,
-                              int64_t count, int64_t bins) {
-  require(means.ndim() == 2 && factors.ndim() == 3 && means.shape(0) > 0 && bins > 0 &&
-              means.shape(1) == bins && factors.shape(0) == means.shape(0) &&
-              factors.shape(1) == bins && factors.shape(2) == bins,
-          "the data, means and factors do not agree in shape");
-  return {nullptr, means.data(), factors.data(), count, int(means.shape(0)), int(bins)};
-}
+// A chi-squared job and its new arrays: (best, lowest, all).
+struct Chi2Call {
+  Chi2Job job;
+  py::tuple results;
+
+  Chi2Call(const Dense<double>& data, const Dense<double>& means, const Dense<double>& factors,
+           bool keep_all) {
+    require(data.ndim() == 2 && means.ndim() == 2 && factors.ndim() == 3 && means.size() > 0 &&
+                means.shape(1) == data.shape(1) && factors.shape(0) == means.shape(0) &&
+                factors.shape(1) == data.shape(1) && factors.shape(2) == data.shape(1),
+            "the data, means and factors do not agree in shape");
+    const py::ssize_t count = data.shape(0), templates = means.shape(0);
+    py::array_t<double> all({count, keep_all ? templates : 0}), lowest(count);
+    py::array_t<int64_t> best(count);
+    job = {data.data(),
+           means.data(),
+           factors.data(),
+           count,
+           int(templates),
+           int(data.shape(1)),
+           keep_all ? all.mutable_data() : nullptr,
+           lowest.mutable_data(),
+           best.mutable_data()};
+    results = py::make_tuple(best, lowest, all);
+  }
+};
 
 // The taps at distances 0 ... radius, kept in the maps' precision.
 class Taps {

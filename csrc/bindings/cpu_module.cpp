@@ -79,16 +79,9 @@ py::array smooth(const py::array& array, const Mask& mask, const py::object& wei
 
 py::tuple chi2(const Dense<double>& data, const Dense<double>& means, const Dense<double>& factors,
                bool keep_all, int threads) {
-  require(data.ndim() == 2, "data must be 2-D");
-  Chi2Job job = templates_from(means, factors, data.shape(0), data.shape(1));
-  py::array_t<double> all(Shape{job.count, keep_all ? job.templates : 0}), lowest(job.count);
-  py::array_t<int64_t> best(job.count);
-  job.data = data.data();
-  job.all = keep_all ? all.mutable_data() : nullptr;
-  job.lowest = lowest.mutable_data();
-  job.best = best.mutable_data();
-  run(threads, [&](const auto& execution) { cpu::chi2(job, execution); });
-  return py::make_tuple(best, lowest, all);
+  const Chi2Call call(data, means, factors, keep_all);
+  run(threads, [&](const auto& execution) { cpu::chi2(call.job, execution); });
+  return call.results;
 }
 
 }  // namespace

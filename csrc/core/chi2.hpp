@@ -7,6 +7,7 @@ namespace wlpeaks {
 
 // chi2[n] = |factor residual(., n)|^2 for N residual vectors, with `factor` upper triangular.
 // Rows are taken in pairs so that each residual that is loaded is used twice.
+WLP_CALLS_DEVICE_CODE
 template <class Value, int N, class Residual>
 WLP_INLINE void whitened_norms(const double* factor, int bins, Residual residual,
                                Value (&chi2)[N]) {

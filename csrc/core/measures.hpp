@@ -115,9 +115,6 @@ struct KindTag {
 };
 
 // Calls visit(KindTag<kind>{}), which turns a run-time kind into a compile-time one.
-#ifdef __CUDACC__
-#pragma nv_exec_check_disable
-#endif
 template <class Visit>
 WLP_INLINE auto with_kind(Kind kind, Visit visit) {
   switch (kind) {

@@ -1,13 +1,16 @@
 // What lets one header compile for CUDA and for every CPU instruction set.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 
 // Shared functions are always inlined. An out-of-line copy compiled for AVX-512 could otherwise
 // be the one that the linker keeps for every caller.
 #ifdef __CUDACC__
 #define WLP_INLINE __host__ __device__ __forceinline__
+#define WLP_CALLS_DEVICE_CODE _Pragma("nv_exec_check_disable")
 #else
+#define WLP_CALLS_DEVICE_CODE
 #define WLP_INLINE inline __attribute__((always_inline))
 #endif
 
@@ -45,6 +48,16 @@ WLP_INLINE constexpr T ceil_div(T a, T b) {
 // The remainder of i / n, in [0, n) for negative i too.
 WLP_INLINE constexpr int wrap(int i, int n) { return (i % n + n) % n; }
 
+// An index into n rows or columns for an i that may be outside them, or -1 if there is none.
+WLP_INLINE constexpr int resolve_index(int i, int n, bool periodic) {
+  return unsigned(i) < unsigned(n) ? i : periodic ? wrap(i, n) : -1;
+}
+
+// A word with the bits 0 ... n - 1 set, for any n.
+WLP_INLINE constexpr uint32_t bits_below(int n) {
+  return n <= 0 ? 0 : n >= 32 ? ~0u : (1u << n) - 1;
+}
+
 template <class To, class From>
 WLP_INLINE To bit_cast(From from) {
   static_assert(sizeof(To) == sizeof(From));
@@ -66,13 +79,7 @@ struct OneLane {
   using Value = T;
   using Bits = uint32_t;
 
-  static WLP_INLINE T sqrt(T x) {
-    if constexpr (sizeof(T) == 4) {
-      return __builtin_sqrtf(x);
-    } else {
-      return __builtin_sqrt(x);
-    }
-  }
+  static WLP_INLINE T sqrt(T x) { return std::sqrt(x); }
   static WLP_INLINE T from_signed(Bits x) { return T(int32_t(x)); }
   static WLP_INLINE void multiply_wide(Bits a, uint32_t b, Bits& high, Bits& low) {
     const uint64_t product = uint64_t(a) * b;

@@ -15,6 +15,7 @@ struct Smoothing {
 };
 
 // One pass at N places. at(k, n) is the input k steps from place n.
+WLP_CALLS_DEVICE_CODE
 template <class T, class Value, int N, class At>
 WLP_INLINE void filter_symmetric(const T* taps, int radius, At at, Value (&sum)[N]) {
   WLP_UNROLL

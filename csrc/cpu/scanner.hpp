@@ -70,7 +70,6 @@ class Scanner {
   int count = 0;  // The number of peaks listed.
 
  private:
-  static uint32_t bits_below(int n) { return n <= 0 ? 0 : n >= 32 ? ~0u : (1u << n) - 1; }
   int first_centre(const Reach& reach) const { return greater(0, tile.top + reach.up); }
   int end_centre(const Reach& reach) const { return lesser(tile.rows, tile.bottom - reach.down); }
   uint32_t* invalid_row(int y) const { return invalid_ + int64_t(y - tile.top) * tile.words; }

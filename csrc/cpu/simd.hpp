@@ -141,7 +141,7 @@ WLP_INLINE Longs multiply_even(Words a, Words b) {
 }
 template <class At>
 WLP_INLINE Floats join_pieces(At at) {
-  __m512 v = _mm512_castps128_ps512(load<float, 16>(at(0)));
+  __m512 v = _mm512_castps128_ps512((load<float, 16>(at(0))));
   v = _mm512_insertf32x4(v, (load<float, 16>(at(1))), 1);
   v = _mm512_insertf32x4(v, (load<float, 16>(at(2))), 2);
   return _mm512_insertf32x4(v, (load<float, 16>(at(3))), 3);

@@ -158,20 +158,25 @@ def dense(maps: Array) -> Array:
     return result
 
 
-def batches(maps: Array, mask: Array | None) -> Iterator[tuple[int, Array, Array | None]]:
+def batches(
+    maps: Array, mask: Array | None, group_pixels: int | None = None
+) -> Iterator[tuple[int, Array, Array | None]]:
     """Yield (first index, maps, mask) as the kernels read them: 3-D, contiguous and float.
 
-    Arrays that are already so come as one batch, in place. Others are converted a little at a time.
+    Arrays that are already so come in place, whole or in groups. Others are converted a little at a time.
     """
     ny, nx = maps.shape[-2:]
     count = math.prod(maps.shape[:-2])
     shared = mask is None or mask.ndim == 2
     if mask is not None and (shared or mask.flags.c_contiguous):
         mask = np.ascontiguousarray(mask).reshape(1 if shared else count, ny, nx)
-    if count == 0 or (_is_ready(maps) and (mask is None or mask.flags.c_contiguous)):
+    ready = _is_ready(maps) and (mask is None or mask.flags.c_contiguous)
+    if count == 0 or (ready and group_pixels is None):
         yield 0, dense(maps).reshape(count, ny, nx), mask
         return
-    step = max(_CONVERSION_PIXELS // max(ny * nx, 1), 1)
+    step = max(
+        (group_pixels if ready and group_pixels else _CONVERSION_PIXELS) // max(ny * nx, 1), 1
+    )
     for first in range(0, count, step):
         end = min(first + step, count)
         part = mask if shared or mask is None else np.ascontiguousarray(_part(mask, first, end))

@@ -53,5 +53,5 @@ def main(args: list[str] | None = None) -> None:
         _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if named else str(error))
     except MemoryError as error:
         _fail(f"out of memory ({error}); use fewer --threads or smaller maps")
-    except (ValueError, ImportError) as error:
+    except (ValueError, ImportError, RuntimeError) as error:
         _fail(str(error))

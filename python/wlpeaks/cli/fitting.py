@@ -57,6 +57,7 @@ summaries_file = options.bundle(
 @options.fiducial
 @click.option("--plot", type=options.PATH, help="Save predicted against true as a picture.")
 @options.threads
+@options.device
 @options.overwrite
 @options.as_json
 def evaluate(
@@ -86,6 +87,7 @@ def evaluate(
 @options.covariance
 @options.fiducial
 @options.threads
+@options.device
 @options.as_json
 def fit(
     summaries: Any,

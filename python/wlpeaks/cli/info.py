@@ -13,16 +13,30 @@ def _ranges(parameters: dict[str, Any]) -> dict[str, Any]:
     return {name: [values.min(), values.max()] for name, values in parameters.items()}
 
 
-def _installation_facts() -> dict[str, Any]:
+def _installation_facts(check: bool) -> dict[str, Any]:
     import wlpeaks
     from wlpeaks import backend
 
-    return {
+    facts: dict[str, Any] = {
         "version": wlpeaks.__version__,
         "instruction_set": backend.instruction_set(),
         "instruction_sets": backend.instruction_sets(),
         "threads": backend.available_cores(),
+        "cuda_built": backend.cuda_built(),
+        "cuda_devices": backend.cuda_devices(),
     }
+    if check:
+        from wlpeaks.backend.check import differences
+
+        found = differences()
+        if wrong := [
+            f"{name} ({', '.join(kernels)})" for name, kernels in found.items() if kernels
+        ]:
+            raise click.ClickException(
+                f"do not use {'; '.join(wrong)}: the results are not the CPU's"
+            )
+        facts["check"] = dict.fromkeys(found, "identical to the baseline CPU kernels")
+    return facts
 
 
 def summaries_facts(summaries: Any) -> dict[str, Any]:
@@ -77,7 +91,12 @@ def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
 @click.command()
 @click.argument("path", metavar="[FILE]", required=False)
 @options.stack(*options.suite_options)
+@click.option(
+    "--check", is_flag=True, help="Compare each GPU and instruction set with the plain CPU."
+)
 @options.as_json
-def info(path: str | None, as_json: bool, **settings: Any) -> None:
+def info(path: str | None, check: bool, as_json: bool, **settings: Any) -> None:
     """Show the version, back ends and threads; or what a file or suite holds."""
-    print_facts(_installation_facts() if path is None else _file_facts(path, settings), as_json)
+    print_facts(
+        _installation_facts(check) if path is None else _file_facts(path, settings), as_json
+    )

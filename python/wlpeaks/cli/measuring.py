@@ -76,6 +76,7 @@ def simulate(
 @options.boundary
 @options.seed
 @options.threads
+@options.device
 @options.overwrite
 @options.as_json
 def measure(

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,14 @@ seed = click.option(
     help="Fixes every random number.",
 )
 threads = click.option("--threads", type=COUNT, metavar="N", help="Default: every available core.")
+device = click.option(
+    "--device",
+    metavar="NAME",
+    callback=lambda _, __, name: (
+        name and import_module("wlpeaks.backend").choose(name, None) and name
+    ),
+    help="cpu (default), cuda or cuda:N.",
+)
 pixel_arcmin = click.option(
     "--pixel-arcmin",
     type=POSITIVE,

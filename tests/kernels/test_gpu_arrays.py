@@ -1,0 +1,157 @@
+"""Arrays that live on a GPU. On the emulated one, NumPy arrays pose as such."""
+
+import ctypes
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import wlpeaks as wl
+from helpers import EDGES
+from wlpeaks import backend
+
+EMULATED = backend.cuda_devices() == ["emulated GPU"]
+capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class Posing:
+    """An array whose DLPack tensor claims another kind of device: 1 is the host and 2 a GPU."""
+
+    def __init__(self, array, kind=2):
+        self.array, self.kind, self.shape, self.streams = array, kind, array.shape, []
+
+    def __dlpack_device__(self):
+        return self.kind, 0
+
+    def __dlpack__(self, stream=None, **_):
+        self.streams.append(stream)
+        capsule = self.array.__dlpack__()
+        ctypes.c_int32.from_address(capsule_pointer(capsule, b"dltensor") + 8).value = self.kind
+        return capsule
+
+    def __array_namespace__(self):
+        return SimpleNamespace(from_dlpack=lambda result: Posing(np.from_dlpack(Posing(result, 1))))
+
+    def __getitem__(self, index):
+        return Posing(self.array[index])
+
+    def reshape(self, shape):
+        return Posing(self.array.reshape(shape))
+
+
+@pytest.fixture(params=["emulated"] if EMULATED else ["torch", "cupy", "jax"])
+def library(request):
+    """(to the GPU, back to NumPy)"""
+    if not backend.cuda_devices():
+        pytest.skip("there is no GPU")
+    if EMULATED:
+        return Posing, lambda array: array.array
+    module = pytest.importorskip(request.param)
+    if request.param == "torch":
+        return lambda array: module.from_numpy(array).cuda(), lambda array: array.cpu().numpy()
+    if request.param == "jax":
+        module.config.update("jax_enable_x64", True)
+        return module.numpy.asarray, np.asarray
+    return module.asarray, module.asnumpy
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i2", "u1"])
+@pytest.mark.parametrize("view", [np.s_[...], np.s_[:, 1:, ::2, 3:]])
+def test_results_stay_on_the_device_and_equal_the_cpus(library, rng, dtype, view):
+    put, get = library
+    maps = rng.normal(0, 2, (2, 3, 40, 45))
+    maps = (np.abs(maps) if dtype == "u1" else maps).astype(dtype)
+    maps[1, 1, 8, 8:10] = (np.inf, 1e-6) if dtype[0] == "f" else 0
+    for function in (
+        lambda maps: wl.peak_counts(maps, "sobel", EDGES),
+        lambda maps: wl.find_peaks(maps[1, 1], "roberts")["roberts"],
+        lambda maps: wl.degrade(maps, 1),
+        lambda maps: wl.add_shape_noise(maps, 1.0, seed=3),
+    ):
+        given = put(maps)[view]
+        result = function(given)
+        assert type(result) is type(given) and backend.gpu_of(result) == 0
+        assert_array_equal(get(result), function(maps[view]), strict=True)
+
+
+@pytest.mark.parametrize("shape", [(40, 45), (2, 1, 40, 45), (2, 3, 40, 45)])
+def test_masks_from_either_side(library, rng, shape):
+    put, get = library
+    maps, mask = rng.normal(size=(2, 3, 40, 45)), rng.random(shape) > 0.02
+    for given in (mask, put(mask)):
+        assert_array_equal(
+            get(wl.peak_counts(put(maps), "height", EDGES, given)),
+            wl.peak_counts(maps, "height", EDGES, mask),
+        )
+
+
+def test_mistakes_are_refused(library):
+    put, maps = library[0], np.zeros((9, 9))
+    for arguments, message in [
+        ({"maps": put(maps), "device": "cpu"}, "are on cuda:0"),
+        ({"maps": maps, "device": "cuda:99"}, "only"),
+        ({"maps": maps, "mask": put(maps > 0)}, "mask is on a GPU"),
+        ({"maps": put(maps), "mask": put(maps)}, "boolean"),
+        ({"maps": put(maps), "mask": put(maps[1:] > 0)}, "shape"),
+        ({"maps": put(maps + 0j)}, "real"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            wl.peak_counts(measure="height", bins=EDGES, **arguments)
+
+
+def test_running_out_of_memory_is_an_exception(library):
+    put, get = library
+    maps = put(np.ones((1, 1024, 1024)))
+    with pytest.raises(MemoryError, match="out of memory"):
+        backend.add_noise(maps, backend.Noise(np.zeros((10**6, 4), np.uint32), 0, 1.0))
+    assert get(wl.degrade(maps[:, :4, :4], 4)).tolist() == [[[1]]]
+
+
+@pytest.mark.skipif(not EMULATED, reason="needs the emulated GPU")
+def test_the_producer_is_given_a_real_stream():
+    maps = Posing(np.zeros((9, 9)))
+    wl.degrade(maps, 3)
+    assert len(maps.streams) == 1 and maps.streams[0] > 2
+
+
+@pytest.mark.skipif(EMULATED or not backend.cuda_devices(), reason="there is no GPU")
+def test_work_queued_on_another_torch_stream_comes_first(rng):
+    torch = pytest.importorskip("torch")
+    maps = rng.normal(size=(4, 200, 200))
+    source, target = (
+        torch.from_numpy(maps).cuda(),
+        torch.zeros(maps.shape, dtype=float, device="cuda"),
+    )
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**9)
+        counts = wl.peak_counts(target.copy_(source), "height", EDGES).cpu()
+    assert_array_equal(counts, wl.peak_counts(maps, "height", EDGES))
+
+
+def test_noise_for_more_maps_than_fit_at_once(device, rng, monkeypatch):
+    monkeypatch.setattr(backend, "_GPU_GROUP_PIXELS", 1000)
+    maps = rng.normal(size=(7, 20, 21))
+    assert_array_equal(
+        wl.add_shape_noise(maps, 1, seed=1, device=device), wl.add_shape_noise(maps, 1, seed=1)
+    )
+
+
+@pytest.mark.skipif(bool(backend.cuda_devices()), reason="there is a GPU")
+def test_asking_for_cuda_without_it_is_an_error(run, tmp_path):
+    with pytest.raises(wl.InputError, match="cannot use cuda:0"):
+        wl.peak_counts(np.zeros((9, 9)), "height", EDGES, device="cuda")
+    assert (
+        "cannot use cuda"
+        in run("measure", "mock", "-o", tmp_path / "a.h5", "--device", "cuda", fails=True)[1]
+    )
+
+
+def test_info_checks_every_back_end(run):
+    facts = json.loads(run("info", "--check", "--json")[0])
+    assert len(facts["check"]) == len(facts["instruction_sets"]) - 1 + len(facts["cuda_devices"])
+    assert facts["cuda_built"] or not facts["cuda_devices"]
