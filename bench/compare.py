@@ -96,8 +96,11 @@ def targets() -> None:
         paths = [Path(folder, "Om0.260_si0.800", f"WLconv_z1.00_{i:04d}r.fits") for i in range(128)]
         for path, kappa in zip(paths, make_maps(128, 1024, 1024), strict=True):
             wl.write_map(path, kappa, 0.2)
-        t, plain, quick = best_times(
+        t, double, plain, quick = best_times(
             lambda: wl.measure(wl.open_suite(folder), "roberts", bins=EDGES, threads=1),
+            lambda: [
+                rivals.plain_roberts_counts(fits.getdata(p).astype(float), EDGES) for p in paths
+            ],
             lambda: [rivals.plain_roberts_counts(fits.getdata(p), EDGES) for p in paths],
             lambda: [
                 rivals.numpy_counts(fits.getdata(p).astype("f4"), "roberts", EDGES) for p in paths
@@ -109,6 +112,7 @@ def targets() -> None:
             "astropy and plain NumPy",
             plain / t,
         )
+        row("the same", t / 128 * 1e3, "that script in float64, as published", double / t)
         row("the same", t / 128 * 1e3, "astropy and tuned NumPy", quick / t)
 
     values = (

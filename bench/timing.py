@@ -23,7 +23,7 @@ def best_times(*functions: Callable[[], Any], rounds: int = 7, seconds: float = 
     return best
 
 
-def make_maps(count: int, ny: int, nx: int, blur: float = 0.62) -> np.ndarray:
+def make_maps(count: int, ny: int, nx: int, blur: float = 0.66) -> np.ndarray:
     """Smoothed noise in float32. The default blur puts peaks on 7% of the pixels."""
     noise = np.random.default_rng(0).standard_normal((count, ny, nx), np.float32)
     return np.float32(0.03) * ndimage.gaussian_filter(noise, (0, blur, blur), mode="wrap")

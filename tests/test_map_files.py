@@ -47,6 +47,14 @@ def test_every_form_gives_the_same_map(tmp_path, name):
     assert wl.read_map(tmp_path / name, pixel_arcmin=0.5).pixel_arcmin == 0.5
 
 
+def test_a_large_map_is_read_whole_and_can_be_changed(tmp_path):
+    large = np.tile(KAPPA, (20, 20))
+    image(tmp_path / "a.fits", large)
+    assert_array_equal(wl.open_suite(tmp_path)[0].load(0), large)
+    wl.read_map(tmp_path / "a.fits").data[:] = 0
+    assert_array_equal(wl.read_map(tmp_path / "a.fits"), large)
+
+
 def test_scaled_integers(tmp_path):
     hdu = fits.PrimaryHDU(KAPPA.copy())
     hdu.scale("int16", bscale=1e-3, bzero=1)

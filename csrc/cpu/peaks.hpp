@@ -42,14 +42,19 @@ class Counter {
   }
 
   void count_tile(int64_t* row) {
-    int64_t area = -1;
+    int64_t area = -1, usable = 0;
+    const Reach* listed = nullptr;
     for (int m = 0; m < search_.n_measures; ++m) {
       const Measure& measure = search_.measures[m];
-      if (m == 0 || !(measure.reach == search_.measures[m - 1].reach)) {
-        const int64_t usable = scanner_.list(measure.reach);
-        if (measure.reach == search_.reach) area = usable;
+      if (kListsHeights<T> && measure.kind == Kind::height) {
+        if constexpr (kListsHeights<T>) usable = scanner_.heights(values_);
+        listed = nullptr;
+      } else {
+        if (!listed || !(*listed == measure.reach)) usable = scanner_.list(measure.reach);
+        listed = &measure.reach;
+        scanner_.evaluate(measure, values_);
       }
-      scanner_.evaluate(measure, values_);
+      if (measure.reach == search_.reach) area = usable;
       histograms_[m].add(values_, scanner_.count);
       add(row[search_.peaks_at(m)], scanner_.count);
     }

@@ -14,12 +14,11 @@ constexpr int kRowSlack = 64;
 // Fetches the next tile a few cache lines at a time, so that memory is busy in every pass.
 struct Lookahead {
   std::uintptr_t address = 0;
-  int step = 0;  // 0 when there is nothing to fetch.
 
   template <int lines>
   WLP_INLINE void fetch() {
     WLP_UNROLL
-    for (int i = 0; i < lines; ++i, address += step) {
+    for (int i = 0; i < lines; ++i, address += 64) {
       __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
     }
   }
@@ -147,5 +146,34 @@ WLP_INLINE uint32_t* list_peaks(const uint32_t* bits, const uint32_t* allowed, i
   }
   return list;
 }
+
+// Whether list_heights exists: it needs a shuffle that is chosen at run time.
+template <class T>
+constexpr bool kListsHeights = kVectorBytes > 16 && sizeof(T) == 4;
+
+#if WLP_VECTOR_BYTES > 16
+// Appends the heights of the peaks of two adjacent rows, whose bits have been merged. A column has
+// at most one of them, and it is the larger of the column's two pixels.
+WLP_INLINE float* list_heights(const float* upper, const float* lower, const uint32_t* bits,
+                               int words, float* __restrict list, Lookahead& ahead) {
+  constexpr int lanes = kLanes<float>;
+  for (int word = 0; word < words; ++word) {
+    ahead.fetch<1>();
+    uint32_t found = bits[word] & ~(bits[word] << 1);
+    WLP_UNROLL
+    for (int i = 0; i < 32; i += lanes, found >>= lanes, upper += lanes, lower += lanes) {
+      const uint32_t these = found & bits_below(lanes);
+      const Words heights = Words(larger(load(upper), load(lower)));
+#if WLP_VECTOR_BYTES == 64
+      store(list, compress(heights, these));
+#else
+      store(list, permute(heights, widen_bytes(cpu::kBitPlaces.of_16[these])));
+#endif
+      list += __builtin_popcount(these);
+    }
+  }
+  return list;
+}
+#endif
 
 }  // namespace wlpeaks::WLP_ISA

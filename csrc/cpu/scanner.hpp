@@ -16,7 +16,7 @@ class Scanner {
       : tile(search),
         search_(search),
         peak_bits_(int64_t(tile.max_rows) * tile.words),
-        row_bits_(3 * tile.words + 2),
+        row_bits_(4 * tile.words + 2),
         offsets_(capacity()) {}
 
   int64_t capacity() const { return int64_t(tile.max_rows) * tile.words * 16 + 16 + kPadding; }
@@ -35,23 +35,33 @@ class Scanner {
 
   // Lists the peaks whose pixels within reach are all valid. Returns how many pixels are so.
   WLP_NOINLINE int64_t list(const Reach& reach) {
-    const int words = tile.words;
-    const int left = search_.periodic ? tile.margin : reach.left;
-    const int right = search_.periodic ? left + search_.maps.nx : tile.width - reach.right;
-    uint32_t *inside = row_bits_, *usable = inside + words, *end = offsets_;
-    for (int word = 0; word < words; ++word) {
-      inside[word] = bits_below(right - 32 * word) & ~bits_below(left - 32 * word);
-    }
-    int64_t area = 0;
+    uint32_t* end = offsets_;
     Lookahead ahead = ahead_;
-    for (int y = first_centre(reach); y < end_centre(reach); ++y) {
-      area += any_invalid_ ? mark_usable(y, reach, inside, usable) : greater(right - left, 0);
-      end = list_peaks<T>(peak_bits_ + int64_t(y) * words, any_invalid_ ? usable : inside, words,
-                          y * tile.width, end, ahead);
-    }
+    const int64_t area = each_row(reach, [&](int y, const uint32_t* peaks, const uint32_t* usable) {
+      end = list_peaks<T>(peaks, usable, tile.words, y * tile.width, end, ahead);
+    });
     ahead_ = ahead;
     count = int(end - offsets_);
     for (int i = count; i % kLanes<T>; ++i) offsets_[i] = offsets_[0];
+    return area;
+  }
+
+  // list and evaluate in one step for the height, where kListsHeights<T>. It leaves no list.
+  WLP_NOINLINE int64_t heights(T* values) {
+    const int words = tile.words, first = first_centre({}), last = end_centre({}) - 1;
+    uint32_t* __restrict merged = row_bits_ + 3 * words + 2;
+    T* end = values;
+    Lookahead ahead = ahead_;
+    const int64_t area = each_row({}, [&](int y, const uint32_t* peaks, const uint32_t* usable) {
+      const int is_second = (y - first) % 2;
+      for (int i = 0; i < words; ++i)
+        merged[i] = (is_second ? merged[i] : 0) | (peaks[i] & usable[i]);
+      if (is_second || y == last)
+        end = list_heights(tile.row(y - is_second), tile.row(y), merged, words, end, ahead);
+    });
+    ahead_ = ahead;
+    count = int(end - values);
+    pad(values);
     return area;
   }
 
@@ -61,7 +71,7 @@ class Scanner {
     const T* plane = reads_gradient(measure.kind) ? gradient() : tile.pixels;
     with_kind(measure.kind,
               [&](auto kind) { evaluate_as<decltype(kind)::value>(measure, plane, values); });
-    for (int i = count; i % kPadding; ++i) values[i] = not_a_number<T>();
+    pad(values);
   }
 
   const uint32_t* offsets() const { return offsets_; }
@@ -74,11 +84,32 @@ class Scanner {
   int end_centre(const Reach& reach) const { return lesser(tile.rows, tile.bottom - reach.down); }
   uint32_t* invalid_row(int y) const { return invalid_ + int64_t(y - tile.top) * tile.words; }
 
+  void pad(T* values) const {
+    for (int i = count; i % kPadding; ++i) values[i] = not_a_number<T>();
+  }
+
+  // Calls visit(y, peak bits, usable bits) on each row with usable pixels, and counts those.
+  template <class Visit>
+  WLP_INLINE int64_t each_row(const Reach& reach, Visit visit) {
+    const int words = tile.words;
+    const int left = search_.periodic ? tile.margin : reach.left;
+    const int right = search_.periodic ? left + search_.maps.nx : tile.width - reach.right;
+    uint32_t *inside = row_bits_, *usable = inside + words;
+    for (int word = 0; word < words; ++word) {
+      inside[word] = bits_below(right - 32 * word) & ~bits_below(left - 32 * word);
+    }
+    int64_t area = 0;
+    for (int y = first_centre(reach), end = end_centre(reach); y < end; ++y) {
+      area += any_invalid_ ? mark_usable(y, reach, inside, usable) : greater(right - left, 0);
+      visit(y, peak_bits_ + int64_t(y) * words, any_invalid_ ? usable : inside);
+    }
+    return area;
+  }
+
   WLP_NOINLINE void detect() {
     const int words = tile.words, first = first_centre({}), end = end_centre({});
     const int64_t stride = tile.width;
-    Lookahead ahead{reinterpret_cast<std::uintptr_t>(tile.row(tile.bottom)),
-                    tile.in_place ? 64 : 0};
+    Lookahead ahead{tile.next_address()};
     Suspicion<T> suspicion;
     for (int y = tile.top; y < first; ++y) suspicion.add_row(tile.row(y), words);
     for (int y = first; y < end; ++y) {

@@ -167,6 +167,9 @@ WLP_INLINE Floats join_pieces(At at) {
   return _mm256_insertf128_ps(_mm256_castps128_ps256(load<float, 16>(at(0))),
                               (load<float, 16>(at(1))), 1);
 }
+WLP_INLINE Words permute(Words v, Words from) {
+  return Words(_mm256_permutevar8x32_epi32(__m256i(v), __m256i(from)));
+}
 WLP_INLINE Words widen_bytes(const uint8_t* p) {
   return Words(_mm256_cvtepu8_epi32(_mm_loadl_epi64(reinterpret_cast<const __m128i*>(p))));
 }

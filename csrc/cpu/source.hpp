@@ -48,6 +48,10 @@ class Source {
 
   const uint8_t* mask() const { return mask_; }
 
+  std::uintptr_t address(int64_t pixel) const {
+    return std::uintptr_t(pixels()) + pixel * sizeof(T);
+  }
+
   // The pixels [first, end) of the selected map where they lie, or null if they must be read.
   // The range may run on into the neighbouring maps.
   const T* in_place(int64_t first, int64_t end) const {

@@ -29,7 +29,6 @@ class Tile {
     bottom = rows + (search_.periodic ? halo_.down : lesser(halo_.down, search_.maps.ny - end));
     const int64_t begin = int64_t(first + top) * width, size = int64_t(bottom - top) * width;
     const T* data = search_.periodic ? nullptr : source_.in_place(begin, begin + size + kRowSlack);
-    in_place = data;
     if (!data) {
       copy_.allocate_once(plane_size());
       search_.periodic ? copy_wrapped() : source_.read(begin, size, copy_);
@@ -42,6 +41,10 @@ class Tile {
   const T* row(int y) const { return pixels + int64_t(y) * width; }
   int64_t plane_size() const { return int64_t(max_rows_with_halo()) * width + kRowSlack; }
   int max_rows_with_halo() const { return max_rows + halo_.up + halo_.down; }
+  // Where the source of the next tile is likely to start.
+  std::uintptr_t next_address() const {
+    return source_.address(int64_t(first_row + bottom) * search_.maps.nx);
+  }
   bool masked() const { return source_.mask(); }
 
   // Adds the pixels of row y that the mask hides to the bits.
@@ -67,7 +70,6 @@ class Tile {
   int first_row = 0, rows = 0;
   int top = 0, bottom = 0;  // The rows [top, bottom) exist.
   const T* pixels = nullptr;
-  bool in_place = false;
 
  private:
   int choose_rows() const {

@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike, NDArray
 
 _Array = NDArray[Any]
 
-_Mask = _Array | DeviceArray | None
 _Noise = tuple[_Array, int, float]
 
 class OutOfMemory(MemoryError): ...
@@ -21,6 +20,8 @@ class DeviceArray:
     def __dlpack_device__(self) -> tuple[int, int]: ...
 
 _Maps = TypeVar("_Maps", _Array, DeviceArray)
+
+_Mask = _Array | DeviceArray | None
 
 def devices() -> tuple[list[str], str]: ...
 def count_peaks(

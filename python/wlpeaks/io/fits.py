@@ -1,6 +1,8 @@
 """Images in FITS files, and the pixel scale in their headers."""
 
+import io
 import math
+import mmap
 import os
 import warnings
 from collections.abc import Mapping
@@ -12,6 +14,7 @@ from wlpeaks.errors import InputError
 from wlpeaks.maps import Array, check_size, same_scale
 
 _BLOCK, _CARD = 2880, 80
+_MAPPED_BYTES = 2**20  # Smaller images are quicker to copy.
 _MAX_PLAIN_BLOCKS = 64
 _WANTED = (b"BITPIX", b"NAXIS", b"ANGLE", b"BSCALE", b"BZERO", b"CD", b"PC", b"CTYPE", b"CUNIT")
 _ARCMIN_PER = {"deg": 60.0, "degree": 60.0, "arcmin": 1.0, "arcsec": 1 / 60, "rad": 10800 / math.pi}
@@ -56,6 +59,11 @@ def _read_plain(file: BinaryIO, header: Header) -> Array:
     start = file.tell()
     present, needed = file.seek(0, os.SEEK_END) - start, math.prod(shape) * dtype.itemsize
     file.seek(start)
+    if present >= needed >= _MAPPED_BYTES and isinstance(getattr(file, "raw", None), io.FileIO):
+        # The kernels then read the page cache itself. The mapping ends with the array.
+        flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
+        pages = mmap.mmap(file.fileno(), start + needed, flags, mmap.PROT_READ)
+        return np.frombuffer(pages, dtype, offset=start).reshape(shape)
     if present >= needed:
         data = np.empty(shape, dtype)
         present = file.readinto(data.view(np.uint8).data)  # type: ignore[attr-defined]
