@@ -52,6 +52,20 @@ def summaries(suite_folder):
     return wl.measure(wl.open_suite(suite_folder))
 
 
+@pytest.fixture(scope="session")
+def grid_suite():
+    """Twelve cosmologies around the fiducial, with 60 maps of 48 x 48 pixels of 1 arcmin, in memory."""
+    cosmologies = [
+        (m, round(s * (0.26 / m) ** 0.5, 3))
+        for m in (0.18, 0.26, 0.34, 0.42)
+        for s in (0.5, 0.8, 1.1)
+    ]
+    mocks = wl.mock_suite(cosmologies, 60, pixels=48, field_deg=0.8)
+    return wl.array_suite(
+        [[kappa.data for kappa in model] for model in mocks], mocks.parameters, 1.0
+    )
+
+
 @pytest.fixture
 def run(capsys):
     """Run a command and return (stdout, stderr). One that `fails` must say why in one line."""

@@ -1,5 +1,6 @@
 import numpy as np
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 
 from wlpeaks.statistics.peaks import MEASURES
 
@@ -31,3 +32,11 @@ kernels = st.builds(
 )
 measures = st.one_of(st.sampled_from(MEASURES), st.sampled_from(MEASURES), kernels)
 boundaries = st.sampled_from(["drop", "periodic"])
+
+
+def assert_same(a, b):
+    assert a.blocks == b.blocks and list(a.parameters) == list(b.parameters)
+    for field in ("values", "realisations"):
+        for x, y in zip(getattr(a, field), getattr(b, field), strict=True):
+            assert_array_equal(x, y, strict=True)
+    assert_array_equal(list(a.parameters.values()), list(b.parameters.values()))

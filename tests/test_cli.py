@@ -36,7 +36,10 @@ def test_from_simulate_to_fit(run):
     assert results["mine"] == results["laplace2"] and results["mine"]["n"] == 27
     assert "RMSE" in run("evaluate", "a.h5", "--protocol", "paper", "--covariance", "fixed")[0]
     maps = [f"suite/Om0.260_si0.800/WLconv_z1.00_000{i}r.fits" for i in range(1, 10)]
-    together = json.loads(run("fit", "a.h5", *maps, "--json")[0])["fits"][-1]
+    assert "--estimator template" in run("fit", "a.h5", *maps, fails=True)[1]
+    together = json.loads(run("fit", "a.h5", *maps, "--estimator", "template", "--json")[0])[
+        "fits"
+    ][-1]
     assert (together["map"], together["omega_m"], together["good_fit"]) == ("all", 0.26, True)
 
 
@@ -62,7 +65,10 @@ def test_an_unlike_map_is_reported_as_a_bad_fit(run, summaries, rng):
     summaries.save("a.h5")
     np.save("noise.npy", rng.normal(0, 0.01, (64, 64)))
     assert "--pixel-arcmin" in run("fit", "a.h5", "noise.npy", fails=True)[1]
-    assert "bad fit" in run("fit", "a.h5", "noise.npy", "--pixel-arcmin", 0.469)[1]
+    assert (
+        "bad fit"
+        in run("fit", "a.h5", "noise.npy", "--pixel-arcmin", 0.469, "--measure", "roberts")[1]
+    )
 
 
 def test_info(run, suite_folder):
@@ -86,7 +92,7 @@ def test_info(run, suite_folder):
         ("measure SUITE -o a.h5 --exclude 0.9,0.9", "the nearest"),
         ("measure SUITE", "--output"),
         ("measure mock:size=3 -o a.h5", "models"),
-        ("evaluate old.h5", "not a summaries file"),
+        ("evaluate old.h5", "measure did not write it"),
         ("fit a.h5 a.fits", "a.h5"),
         ("info missing.fits", "missing.fits"),
         ("simulate -o .", "not an empty folder"),

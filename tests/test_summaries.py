@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import h5py
@@ -6,15 +7,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import wlpeaks as wl
+from helpers import assert_same
 from wlpeaks import reference
-
-
-def assert_same(a, b):
-    assert a.blocks == b.blocks and list(a.parameters) == list(b.parameters)
-    for field in ("values", "realisations"):
-        for x, y in zip(getattr(a, field), getattr(b, field), strict=True):
-            assert_array_equal(x, y, strict=True)
-    assert_array_equal(list(a.parameters.values()), list(b.parameters.values()))
 
 
 @pytest.fixture
@@ -24,7 +18,7 @@ def suite_copy(suite_folder, tmp_path):
 
 def test_a_noisy_survey_is_degrade_then_noise_then_count(suite_folder):
     suite = wl.open_suite(suite_folder)
-    summaries = wl.measure(suite, survey="lsst", seed=5)
+    summaries = wl.measure(suite, ["height", "sobel"], "lsst", seed=5)
     model, pixel = suite[2], 2 * 30 / 64
     assert summaries.pipeline.survey.pixel_arcmin == pixel
     degraded = reference.degrade(model.load(6).data.astype("f4"), 2)
@@ -34,7 +28,7 @@ def test_a_noisy_survey_is_degrade_then_noise_then_count(suite_folder):
     ]
     assert_array_equal(summaries.values[2][6], np.concatenate(expected))
     assert_array_equal(summaries.measure(noisy, pixel), summaries.values[2][6])
-    assert list(summaries.blocks) == ["height", "sobel"]
+    assert_array_equal(summaries.select("height").measure(noisy, pixel), expected[0])
     assert min(summaries.coverage.values()) > 0.999
 
 
@@ -146,8 +140,6 @@ def test_bins_that_miss_the_peaks_are_never_silent(suite_folder):
 
 
 def test_real_maps_give_the_published_counts(real_data):
-    import json
-
     suite = wl.open_suite(real_data / "maps")
     summaries = wl.measure(suite, "roberts", bins=wl.paper_edges("roberts"))
     counts = {model.name(0): rows[0] for model, rows in zip(suite, summaries.values, strict=True)}

@@ -74,23 +74,35 @@ inline Noise noise_from(const std::optional<NoiseArgument>& argument, const Maps
   return noise;
 }
 
-// Each measure is a name or a 2-D kernel. A catalogue has no edges.
+inline void add_measure(Plan& plan, const py::object& measure) {
+  if (py::isinstance<py::str>(measure)) return plan.add_named(measure.cast<std::string>());
+  const Dense<double> kernel(measure);
+  require(kernel.ndim() == 2, "a measure is a name or a 2-D kernel");
+  plan.add_kernel(kernel.data(), kernel.shape(0), kernel.shape(1));
+}
+
+inline void add_edges(Plan& plan, const py::object& given) {
+  const Dense<double> edges(given);
+  require(edges.ndim() == 1, "bins must be a 1-D array of edges, such as linspace(0, 1, 11)");
+  plan.bin_last(edges.data(), edges.size());
+}
+
+// Each measure is a name, a 2-D kernel or a backend.Joint, whose edges are a pair. A catalogue has
+// no edges.
 inline Plan plan_from(const py::sequence& measures, const std::optional<py::sequence>& edges,
                       bool is_double) {
   Plan plan(is_double);
   for (size_t i = 0; i < measures.size(); ++i) {
     const py::object measure = measures[i];
-    if (py::isinstance<py::str>(measure)) {
-      plan.add_named(measure.cast<std::string>());
+    if (edges && py::isinstance<py::tuple>(measure) && py::hasattr(measure, "against")) {
+      for (int axis = 0; axis < 2; ++axis) {
+        add_measure(plan, measure[py::int_(axis)]);
+        add_edges(plan, (*edges)[i][py::int_(axis)]);
+      }
+      plan.join_last_two();
     } else {
-      const Dense<double> kernel(measure);
-      require(kernel.ndim() == 2, "a measure is a name or a 2-D kernel");
-      plan.add_kernel(kernel.data(), kernel.shape(0), kernel.shape(1));
-    }
-    if (edges) {
-      const Dense<double> these(py::object((*edges)[i]));
-      require(these.ndim() == 1, "bins must be a 1-D array of edges, such as linspace(0, 1, 11)");
-      plan.bin_last(these.data(), these.size());
+      add_measure(plan, measure);
+      if (edges) add_edges(plan, (*edges)[i]);
     }
   }
   return plan;

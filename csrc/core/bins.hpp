@@ -19,4 +19,9 @@ WLP_INLINE void find_bins(const T* values, const T* thresholds, int bins, int* f
   }
 }
 
+// The row-major cell of a joint histogram, or -1 outside it.
+WLP_INLINE int joint_cell(int row, int rows, int col, int cols) {
+  return unsigned(row) < unsigned(rows) && unsigned(col) < unsigned(cols) ? row * cols + col : -1;
+}
+
 }  // namespace wlpeaks

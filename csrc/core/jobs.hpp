@@ -60,6 +60,7 @@ struct Measure {
   int bins = 0;           // 0 in a catalogue.
   int thresholds_at = 0;  // Offset of the bins + 1 thresholds in Search::table.
   int counts_at = 0;      // Offset of the histogram in a row of results.
+  int against = 0;        // If not 0, the index of the measure on a joint histogram's second axis.
 };
 
 // A search for peaks, and what to evaluate at each.
@@ -69,6 +70,7 @@ struct Search {
   bool periodic = false;
   const Measure* measures = nullptr;
   int n_measures = 0;
+  int n_second_axes = 0;        // These follow the measures in the same array.
   const void* table = nullptr;  // Weights and thresholds, in the maps' precision.
   int table_size = 0;
   Reach reach;  // Joined over the measures.
@@ -77,10 +79,10 @@ struct Search {
   WLP_INLINE int64_t results() const { return noise.draws ? noise.count : maps.count; }
 
   // A row of counts holds the histograms, then each measure's number of peaks (in or out of its
-  // bins), then the number of pixels at which every measure could be evaluated.
+  // bins), then each measure's number of pixels at which it could be evaluated.
   WLP_INLINE int peaks_at(int measure) const { return total_bins + measure; }
-  WLP_INLINE int area_at() const { return total_bins + n_measures; }
-  WLP_INLINE int row_length() const { return area_at() + 1; }
+  WLP_INLINE int area_at(int measure) const { return total_bins + n_measures + measure; }
+  WLP_INLINE int row_length() const { return total_bins + 2 * n_measures; }
 };
 
 // chi2[i, t] = |factors[t] (data[i] - means[t])|^2, where each factor is upper triangular.

@@ -40,14 +40,21 @@ void append_thresholds(std::vector<T>& table, const double* edges, int64_t count
                                    : round_up<T>(std::nextafter(last, HUGE_VAL)));
 }
 
+void check_bins(int64_t total) {
+  if (total > kMaxBins) {
+    throw std::invalid_argument("one pass takes at most " + std::to_string(kMaxBins) + " bins");
+  }
+}
+
 }  // namespace
 
 void Plan::add(const Measure& measure) {
-  if (measures_.size() == kMaxMeasures) {
+  if (n_measures_ == kMaxMeasures) {
     throw std::invalid_argument("one pass takes at most " + std::to_string(kMaxMeasures) +
                                 " measures");
   }
-  measures_.push_back(measure);
+  measures_.insert(measures_.begin() + n_measures_++, measure);
+  for (Measure& earlier : measures_) earlier.against += earlier.against != 0;
 }
 
 void Plan::add_named(const std::string& name) {
@@ -78,21 +85,28 @@ void Plan::add_kernel(const double* weights, int64_t rows, int64_t cols) {
 
 void Plan::bin_last(const double* edges, int64_t count) {
   if (count < 2) throw std::invalid_argument("bins needs at least two edges");
-  if (total_bins_ + count - 1 > kMaxBins) {
-    throw std::invalid_argument("one pass takes at most " + std::to_string(kMaxBins) + " bins");
-  }
+  check_bins(total_bins_ + count - 1);
   for (int64_t i = 1; i < count; ++i) {
     if (!(edges[i] > edges[i - 1])) {
       throw std::invalid_argument("bin edges must be strictly increasing, with no NaN, but edge " +
                                   std::to_string(i) + " is not above the one before it");
     }
   }
-  Measure& measure = measures_.back();
+  Measure& measure = measures_[n_measures_ - 1];
   measure.bins = int(count - 1);
   measure.thresholds_at = table_size();
   measure.counts_at = total_bins_;
   total_bins_ += measure.bins;
   is_double_ ? append_thresholds(doubles_, edges, count) : append_thresholds(floats_, edges, count);
+}
+
+void Plan::join_last_two() {
+  const Measure& second = measures_[--n_measures_];
+  Measure& first = measures_[n_measures_ - 1];
+  first.against = n_measures_;
+  first.reach = first.reach.joined(second.reach);
+  check_bins(first.counts_at + int64_t(first.bins) * second.bins);
+  total_bins_ = first.counts_at + first.bins * second.bins;
 }
 
 Search Plan::search(const Maps& maps, const Noise& noise, bool periodic) const {
@@ -102,7 +116,8 @@ Search Plan::search(const Maps& maps, const Noise& noise, bool periodic) const {
   search.noise = noise;
   search.periodic = periodic;
   search.measures = measures_.data();
-  search.n_measures = int(measures_.size());
+  search.n_measures = n_measures_;
+  search.n_second_axes = int(measures_.size()) - n_measures_;
   search.table = is_double_ ? static_cast<const void*>(doubles_.data()) : floats_.data();
   search.table_size = table_size();
   search.total_bins = total_bins_;

@@ -16,6 +16,8 @@ class Plan {
   void add_named(const std::string& name);
   void add_kernel(const double* weights, int64_t rows, int64_t cols);
   void bin_last(const double* edges, int64_t count);
+  // Makes the last measure the second axis of the histogram before it.
+  void join_last_two();
 
   // The search points into this plan, which must outlive it.
   Search search(const Maps& maps, const Noise& noise, bool periodic) const;
@@ -25,7 +27,8 @@ class Plan {
   int table_size() const { return int(is_double_ ? doubles_.size() : floats_.size()); }
 
   bool is_double_;
-  std::vector<Measure> measures_;
+  std::vector<Measure> measures_;  // Second axes are kept at the end.
+  int n_measures_ = 0;
   std::vector<float> floats_;
   std::vector<double> doubles_;
   int total_bins_ = 0;

@@ -11,13 +11,27 @@ namespace wlpeaks::WLP_ISA {
 template <class T>
 class Histogram {
  public:
-  void prepare(const Measure& measure, const T* table) {
+  void prepare(const Search& search, const Measure& measure) {
+    const T* table = static_cast<const T*>(search.table);
     thresholds_ = table + measure.thresholds_at;
     bins_ = measure.bins;
+    if (measure.against) {
+      second_thresholds_ = table + search.measures[measure.against].thresholds_at;
+      second_bins_ = search.measures[measure.against].bins;
+    }
     // Comparing a vector with every threshold beats searching, up to about this many.
-    by_comparing_ = bins_ <= 10 * kLanes<T>;
-    by_comparing_ ? reached_.allocate_once(bins_ + 1) : slots_.allocate_once(bins_ + 2);
+    by_comparing_ = !measure.against && bins_ <= 10 * kLanes<T>;
+    by_comparing_ ? reached_.allocate_once(bins_ + 1) : slots_.allocate_once(cells() + 2);
     reset();
+  }
+
+  void add_pairs(const T* first, const T* second, int count) {
+    for (int i = 0; i < count; i += 8) {
+      int rows[8], cols[8];
+      find_bins<8>(first + i, thresholds_, bins_, rows);
+      find_bins<8>(second + i, second_thresholds_, second_bins_, cols);
+      for (int j = 0; j < 8; ++j) ++slots_[1 + joint_cell(rows[j], bins_, cols[j], second_bins_)];
+    }
   }
 
   // The values are padded with NaN to a multiple of four vectors.
@@ -29,7 +43,7 @@ class Histogram {
   template <class Emit>
   void drain(Emit emit) {
     int64_t from = by_comparing_ ? total(reached_[0]) : 0;
-    for (int bin = 0; bin < bins_; ++bin) {
+    for (int bin = 0; bin < cells(); ++bin) {
       const int64_t beyond = by_comparing_ ? total(reached_[bin + 1]) : 0;
       emit(bin, by_comparing_ ? from - beyond : slots_[bin + 1]);
       from = beyond;
@@ -40,8 +54,10 @@ class Histogram {
  private:
   using Tally = decltype(Vector<T>{} > 0);
 
+  int cells() const { return bins_ * second_bins_; }
+
   void reset() {
-    by_comparing_ ? clear<Tally>(reached_, bins_ + 1) : clear<int32_t>(slots_, bins_ + 2);
+    by_comparing_ ? clear<Tally>(reached_, bins_ + 1) : clear<int32_t>(slots_, cells() + 2);
   }
 
   static int64_t total(Tally tally) {
@@ -90,8 +106,8 @@ class Histogram {
     }
   }
 
-  const T* thresholds_ = nullptr;
-  int bins_ = 0;
+  const T *thresholds_ = nullptr, *second_thresholds_ = nullptr;
+  int bins_ = 0, second_bins_ = 1;
   bool by_comparing_ = true;
   Buffer<Tally> reached_;  // Per lane, how many values reached each threshold.
   Buffer<int32_t> slots_;  // Below the bins, each bin, and above them.

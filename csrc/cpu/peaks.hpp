@@ -20,7 +20,7 @@ class Counter {
 
   void prepare() {
     for (int m = 0; m < search_.n_measures; ++m) {
-      histograms_[m].prepare(search_.measures[m], static_cast<const T*>(search_.table));
+      histograms_[m].prepare(search_, search_.measures[m]);
     }
   }
 
@@ -42,29 +42,34 @@ class Counter {
   }
 
   void count_tile(int64_t* row) {
-    int64_t area = -1, usable = 0;
+    int64_t area = 0;
     const Reach* listed = nullptr;
     for (int m = 0; m < search_.n_measures; ++m) {
       const Measure& measure = search_.measures[m];
-      if (kListsHeights<T> && measure.kind == Kind::height) {
-        if constexpr (kListsHeights<T>) usable = scanner_.heights(values_);
+      if (kListsHeights<T> && measure.kind == Kind::height && !measure.against) {
+        if constexpr (kListsHeights<T>) area = scanner_.heights(values_);
         listed = nullptr;
       } else {
-        if (!listed || !(*listed == measure.reach)) usable = scanner_.list(measure.reach);
+        if (!listed || !(*listed == measure.reach)) area = scanner_.list(measure.reach);
         listed = &measure.reach;
         scanner_.evaluate(measure, values_);
       }
-      if (measure.reach == search_.reach) area = usable;
-      histograms_[m].add(values_, scanner_.count);
+      if (measure.against) {
+        second_values_.allocate_once(scanner_.capacity());
+        scanner_.evaluate(search_.measures[measure.against], second_values_);
+        histograms_[m].add_pairs(values_, second_values_, scanner_.count);
+      } else {
+        histograms_[m].add(values_, scanner_.count);
+      }
       add(row[search_.peaks_at(m)], scanner_.count);
+      add(row[search_.area_at(m)], area);
     }
-    add(row[search_.area_at()], area >= 0 ? area : scanner_.list(search_.reach));
   }
 
   const Search& search_;
   const bool shares_rows_;  // Whether other threads add to the same row of counts.
   Scanner<T> scanner_;
-  Buffer<T> values_;
+  Buffer<T> values_, second_values_;
   Histogram<T>* histograms_;
 };
 

@@ -18,7 +18,8 @@ Maps maps_on_device(Session& session, Maps maps, const Execution& execution) {
 }
 
 Search plan_on_device(Session& session, Search search) {
-  search.measures = session.on_device(search.measures, search.n_measures * sizeof(Measure));
+  search.measures = session.on_device(search.measures,
+                                      (search.n_measures + search.n_second_axes) * sizeof(Measure));
   search.table = session.on_device(search.table, search.table_size * pixel_bytes(search.maps));
   return search;
 }

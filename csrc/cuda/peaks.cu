@@ -26,14 +26,10 @@ class Counter {
     row_ = reinterpret_cast<unsigned long long*>(row);
     for (int i = threadIdx.x; i < tiling_.private_counts; i += kThreads) counts()[i] = 0;
     const int end = lesser((strip + 1) * kTilesPerStrip, tiling_.tiles_down);
-    int area = 0;
     for (int down = strip * kTilesPerStrip; down < end; ++down) {
       tile_.load(result, down * tiling_.rows, across * 32 * tiling_.segments);
-      area += __popc(tile_.usable(search_.reach));
       count_tile();
     }
-    area = sum_up_to_lane(area);
-    if (threadIdx.x % 32 == 31) add(search_.area_at(), area);
     __syncthreads();
     for (int i = threadIdx.x; i < tiling_.private_counts; i += kThreads) {
       if (counts()[i]) atomicAdd(row_ + i, static_cast<unsigned long long>(counts()[i]));
@@ -56,43 +52,60 @@ class Counter {
     }
   }
 
-  // Gathers the usable peaks into a list, so that every lane then has one to evaluate.
+  // Gathers the usable peaks into a list, so that every lane then has one to evaluate. Returns
+  // their number in the low 16 bits and the usable area above: one scan sums both.
   __device__ __forceinline__ int list_peaks(const Reach& reach) const {
     uint32_t* warp_totals = tile_.peak_bits() + kWords;
     const int warp = threadIdx.x / 32;
     uint32_t bits = tile_.usable(reach);
-    int next = 0, total = 0;
+    int next = 0, totals = 0;
     if (threadIdx.x < kWords) {
+      const int area = __popc(bits);
       bits &= tile_.peak_bits()[threadIdx.x];
-      next = sum_up_to_lane(__popc(bits));
+      next = sum_up_to_lane(area << 16 | __popc(bits));
       if (threadIdx.x % 32 == 31) warp_totals[warp] = next;
       next -= __popc(bits);
     }
     __syncthreads();  // The totals are written, and the last list is no longer in use.
     for (int w = 0; w < kWords / 32; ++w) {
-      total += warp_totals[w];
+      totals += warp_totals[w];
       if (w < warp) next += warp_totals[w];
     }
-    for (; bits; bits &= bits - 1)
+    for (next &= 0xFFFF; bits; bits &= bits - 1) {
       list()[next++] = std::uint16_t(tile_.word_offset() + __ffs(bits) - 1);
+    }
     __syncthreads();
-    return total;
+    return totals;
+  }
+
+  // The peak's cell of the measure's histogram, or -1.
+  __device__ __forceinline__ int cell_of(const Measure& measure, int offset) const {
+    int cell = 0;
+    for (const Measure* axis = &measure;; axis = search_.measures + axis->against) {
+      const T value = tile_.evaluate(*axis, offset);
+      int bin;
+      find_bins<1>(&value, static_cast<const T*>(search_.table) + axis->thresholds_at, axis->bins,
+                   &bin);
+      cell = joint_cell(cell, kMaxBins, bin, axis->bins);
+      if (!axis->against) return cell;
+    }
   }
 
   __device__ __forceinline__ void count_tile() const {
-    int listed = 0;
+    int totals = 0;
     for (int m = 0; m < search_.n_measures; ++m) {
       const Measure& measure = search_.measures[m];
-      if (m == 0 || !(measure.reach == search_.measures[m - 1].reach))
-        listed = list_peaks(measure.reach);
-      const T* thresholds = static_cast<const T*>(search_.table) + measure.thresholds_at;
-      for (int i = threadIdx.x; i < listed; i += kThreads) {
-        const T value = tile_.evaluate(measure, list()[i]);
-        int bin;
-        find_bins<1>(&value, thresholds, measure.bins, &bin);
-        if (bin >= 0 && bin < measure.bins) add(measure.counts_at + bin, 1);
+      if (m == 0 || !(measure.reach == search_.measures[m - 1].reach)) {
+        totals = list_peaks(measure.reach);
       }
-      if (threadIdx.x == 0) add(search_.peaks_at(m), listed);
+      for (int i = threadIdx.x; i < (totals & 0xFFFF); i += kThreads) {
+        if (const int cell = cell_of(measure, list()[i]); cell >= 0)
+          add(measure.counts_at + cell, 1);
+      }
+      if (threadIdx.x == 0) {
+        add(search_.peaks_at(m), totals & 0xFFFF);
+        add(search_.area_at(m), totals >> 16);
+      }
     }
   }
 
@@ -104,7 +117,7 @@ class Counter {
 
 // The register limit leaves room for at least this many blocks on a multiprocessor.
 template <class T>
-constexpr int kResidentBlocks = sizeof(T) == 4 ? 4 : 2;
+constexpr int kResidentBlocks = sizeof(T) == 4 ? 3 : 2;
 
 template <class T>
 __global__ void __launch_bounds__(kThreads, kResidentBlocks<T>)

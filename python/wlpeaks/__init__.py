@@ -6,25 +6,36 @@ from typing import Any
 # Public names load on first use, so that the command line starts quickly.
 _HOMES = {
     "errors": ["DataWarning", "InputError"],
+    "inference.emulator": ["Emulator"],
+    "inference.posterior": ["Posterior"],
     "inference.evaluation": ["evaluate"],
+    "inference.forecasting": ["forecast"],
     "inference.scores": ["Evaluation"],
     "inference.templates": ["TemplateFit"],
+    "io.arrays": ["array_suite"],
+    "io.massmaps": ["mass_map", "read_mass_map", "write_mass_map"],
+    "statistics.catalogue": ["peak_catalogue"],
+    "survey.massmap": ["MassMap"],
     "io.layouts": ["open_suite"],
     "io.maps": ["read_map", "write_map"],
     "maps": ["Map"],
     "mocks.suite": ["mock_suite", "simulate"],
+    "paper.reproduction": ["reproduce"],
     "paper.setups": ["paper_edges"],
     "statistics.measuring": ["measure"],
     "statistics.peaks": ["find_peaks", "peak_counts"],
     "statistics.pipeline": ["Pipeline"],
+    "statistics.power": ["power_spectrum"],
     "statistics.statistic": ["Statistic"],
     "statistics.summaries": ["Summaries"],
     "suite": ["Suite"],
     "survey.noise": ["add_shape_noise"],
-    "survey.resolution": ["degrade"],
+    "survey.resolution": ["degrade", "resample"],
+    "survey.shear": ["kaiser_squires", "shear_of"],
+    "survey.smoothing": ["smooth"],
     "survey.survey": ["Survey"],
 }
-_MODULES = ("mocks", "paper", "plots", "reference")
+_MODULES = ("cnn", "mocks", "paper", "plots", "reference")
 
 __all__ = sorted(name for names in _HOMES.values() for name in names)
 
@@ -42,4 +53,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, *_MODULES, "__version__"]
+    return [*__all__, "__version__"]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -32,11 +32,14 @@ class Map:
         The side of a pixel, or None if it is not known.
     name
         Where the map came from, for messages.
+    smoothing_arcmin
+        The Gaussian that a mass map has been smoothed with.
     """
 
     data: Array
     pixel_arcmin: float | None = None
     name: str = "the map"
+    smoothing_arcmin: float = 0.0
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.data, dtype) if copy else np.asarray(self.data, dtype)
@@ -181,3 +184,28 @@ def batches(
         end = min(first + step, count)
         part = mask if shared or mask is None else np.ascontiguousarray(_part(mask, first, end))
         yield first, dense(_part(maps, first, end)), part
+
+
+def as_maps(
+    maps: Any, pixel_arcmin: float | None, axes: int = 2
+) -> tuple[list[Map], tuple[int, ...]]:
+    """Single maps from a `Map`, an array or a list of either, and the shape that they came in.
+
+    A stack of redshift bins is a single map with three axes.
+    """
+    if isinstance(maps, list | tuple) and all(np.ndim(item) >= axes for item in maps):
+        listed = [kappa for item in maps for kappa in as_maps(item, pixel_arcmin, axes)[0]]
+        return listed, (len(listed),)
+    whole = maps if isinstance(maps, Map) else Map(maps)
+    whole = replace(
+        whole, data=host_array(whole.data), pixel_arcmin=pixel_arcmin or whole.pixel_arcmin
+    )
+    leading = whole.shape[:-axes]
+    return [
+        replace(
+            whole,
+            data=dense(whole.data[index]),
+            name=whole.name + (str(list(index)) if index else ""),
+        )
+        for index in np.ndindex(leading)
+    ], leading

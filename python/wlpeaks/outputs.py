@@ -1,5 +1,8 @@
 """Writing files so that none is ever left half-written or replaced by accident."""
 
+import errno
+import fcntl
+import json
 import os
 import secrets
 from collections.abc import Iterator
@@ -47,3 +50,34 @@ def atomic_output(path: PathLike, overwrite: bool, *, sync: bool = True) -> Iter
 def write_text(path: PathLike, text: str, overwrite: bool) -> None:
     with atomic_output(path, overwrite) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def write_json(path: PathLike, value: object, overwrite: bool) -> None:
+    write_text(path, json.dumps(value, indent=2) + "\n", overwrite)
+
+
+@contextmanager
+def exclusive(path: PathLike) -> Iterator[None]:
+    """Claim an output for this run. The claim ends with the process, even if it is killed."""
+    lock = Path(path).with_name(f".{Path(path).name[-200:]}.lock")
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    with open(lock, "a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not os.path.samestat(os.fstat(file.fileno()), lock.stat()):
+                raise BlockingIOError
+        except (BlockingIOError, FileNotFoundError):
+            raise FileExistsError(
+                f"another run is writing {path}; wait for it, or choose another name"
+            ) from None
+        except OSError as error:
+            if error.errno not in (
+                errno.ENOLCK,
+                errno.ENOSYS,
+                errno.EOPNOTSUPP,
+            ):  # Lustre may have no locks.
+                raise
+        try:
+            yield
+        finally:
+            lock.unlink(missing_ok=True)

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,10 @@ _CANONICAL = {key: name for name, keys in _SPELLINGS.items() for key in keys}
 def canonical_name(name: str) -> str:
     """`omega_m` for `Om` or `Omega_m`, and so on. Other names go to lower case."""
     plain = name.strip().lower()
-    return _CANONICAL.get(re.sub(r"[\W_]", "", plain), re.sub(r"\s+", "_", plain))
+    bare = re.sub(
+        r"\(.*\)|\[.*\]|^10\^\d+|[\W_]", "", plain
+    )  # Without units, as in 10^9*A_s or M_nu(eV).
+    return _CANONICAL.get(bare, re.sub(r"\s+", "_", plain))
 
 
 def with_s8(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -87,3 +90,31 @@ def fiducial_index(parameters: Mapping[str, Array], fiducial: Any = None) -> int
     if len(found) > 1:
         raise InputError(f"{len(found)} cosmologies match; {cure}, with {', '.join(parameters)}")
     return int(found[0])
+
+
+def fitted_names(values: Mapping[str, Array], wanted: Sequence[str] | None = None) -> list[str]:
+    """The parameters asked for, or else all that vary and do not follow linearly from earlier ones.
+
+    That leaves out omega_de in a flat suite, and S8 and A_s where there are omega_m and sigma_8.
+    """
+    names: list[str] = []
+    if wanted:
+        names = list(dict.fromkeys(n if n in values else canonical_name(n) for n in wanted))
+        if missing := [name for name in names if name not in values or np.ptp(values[name]) == 0]:
+            raise InputError(
+                f"{', '.join(missing)} is not among the parameters that vary: "
+                f"{', '.join(fitted_names(values))}"
+            )
+        return names
+    for name, column in values.items():
+        if np.ptp(column) == 0 or (name in ("S8", "A_s") and set(FIDUCIAL) <= set(values)):
+            continue
+        basis = np.column_stack(
+            [np.ones(len(column)), *(values[n] / np.ptp(values[n]) for n in names)]
+        )
+        left = column - basis @ np.linalg.lstsq(basis, column, rcond=None)[0]
+        if name in FIDUCIAL or left.std() > 1e-3 * column.std():
+            names.append(name)
+    if not names:
+        raise InputError("no parameter varies between these maps, so there is nothing to infer")
+    return names

@@ -3,15 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import NamedTuple
 
 Advance = Callable[[int], None]
-Listener = Callable[[str, int], AbstractContextManager[Advance]]
+
+
+class Listener(NamedTuple):
+    stage: Callable[[str, int], AbstractContextManager[Advance]]
+    note: Callable[[str], None]
+
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 @contextmanager
-def reporting_to(listener: Listener) -> Iterator[None]:
+def reporting_to(listener: Listener | None) -> Iterator[None]:
     token = _listener.set(listener)
     try:
         yield
@@ -22,4 +28,9 @@ def reporting_to(listener: Listener) -> Iterator[None]:
 def stage(description: str, total: int) -> AbstractContextManager[Advance]:
     """A context that gives the function to call with each number of steps done."""
     listener = _listener.get()
-    return listener(description, total) if listener else nullcontext(lambda steps: None)
+    return listener.stage(description, total) if listener else nullcontext(lambda steps: None)
+
+
+def note(message: str) -> None:
+    if listener := _listener.get():
+        listener.note(message)

@@ -23,8 +23,8 @@ def test_counts_totals_and_area(device, case, chosen, boundary):
         for m, e in zip(chosen, edges, strict=True)
     ]
     totals = [len(reference.find_peaks(kappa, [m], mask, boundary)[0]) for m in chosen]
-    area = reference.usable(kappa, chosen, mask, boundary).sum()
-    assert_array_equal(row, np.concatenate([*expected, totals, [area]]))
+    areas = [reference.usable(kappa, [m], mask, boundary).sum() for m in chosen]
+    assert_array_equal(row, np.concatenate([*expected, totals, areas]))
 
 
 @given(awkward_maps(), st.lists(measures, min_size=1, max_size=3), boundaries)
@@ -34,6 +34,25 @@ def test_catalogue_is_identical_to_the_last_bit(device, case, chosen, boundary):
     expected = reference.find_peaks(kappa, chosen, mask, boundary)
     for column, wanted in zip(found.values(), expected, strict=True):
         assert_array_equal(column, wanted, strict=True)
+
+
+@settings(max_examples=40)
+@given(awkward_maps(), measures, measures, boundaries)
+def test_joint_histograms(device, case, first, second, boundary):
+    kappa, mask = case
+    edges = [(EDGES[:9], EDGES[2::3]), EDGES, (EDGES[::4], EDGES)]
+    chosen = [backend.Joint(first, second), "height", backend.Joint(second, first)]
+    row = backend.count_peaks(kappa, chosen, edges, mask=mask, boundary=boundary, device=device)
+    x, y = (
+        v.astype(float) for v in reference.find_peaks(kappa, [first, second], mask, boundary)[2:]
+    )
+    heights = reference.peak_counts(kappa, "height", EDGES, mask, boundary)
+    expected = [
+        np.histogram2d(x, y, edges[0])[0].ravel(),
+        heights,
+        np.histogram2d(y, x, edges[2])[0].ravel(),
+    ]
+    assert_array_equal(row[:-6], np.concatenate(expected))
 
 
 @pytest.mark.parametrize("boundary", ["drop", "periodic"])

@@ -51,6 +51,7 @@ Plan make_plan(Choices& choose, bool is_double, int count) {
     std::vector<double> edges{choose(2) ? -1 : -HUGE_VAL, 0};
     for (int i = choose(256); i > 0; --i) edges.push_back(edges.back() + 0.03);
     plan.bin_last(edges.data(), edges.size());
+    if (m == 1 && choose(2)) plan.join_last_two();
   }
   return plan;
 }

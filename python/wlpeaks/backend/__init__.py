@@ -41,6 +41,13 @@ class Noise(NamedTuple):
     sigma: float
 
 
+class Joint(NamedTuple):
+    """Two measures in one row-major histogram. Its edges are a pair."""
+
+    measure: Any
+    against: Any
+
+
 Kernel = Callable[[Any, Any, Noise | None], Any]
 
 
@@ -114,7 +121,7 @@ def count_peaks(
     threads: int | None = None,
     device: Any = None,
 ) -> Any:
-    """Rows of: every histogram, each measure's number of peaks, and the usable area in pixels."""
+    """Rows of: every histogram, each measure's number of peaks, and each one's usable area."""
     native, where = engine = choose(device, threads, maps)
     periodic = _is_periodic(boundary)
 

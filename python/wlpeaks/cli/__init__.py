@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from wlpeaks import progress
-from wlpeaks.cli import fitting, info, measuring, paper
+from wlpeaks.cli import fitting, info, measuring, networks, paper, sky
 from wlpeaks.cli.printing import progress_bar, say
 
 
@@ -27,6 +27,13 @@ for _command in (
     measuring.measure,
     fitting.evaluate,
     fitting.fit,
+    paper.forecast,
+    paper.reproduce,
+    sky.massmap,
+    sky.peaks,
+    networks.train,
+    networks.predict,
+    networks.kernels,
     info.info,
 ):
     commands.add_command(_command)
@@ -39,7 +46,7 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 
 def main(args: list[str] | None = None) -> None:
     try:
-        with warnings.catch_warnings(), progress.reporting_to(progress_bar):
+        with warnings.catch_warnings(), progress.reporting_to(progress.Listener(progress_bar, say)):
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
             commands.main(args, prog_name="wlpeaks", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -6,19 +6,9 @@ from typing import Any
 import click
 
 from wlpeaks.cli import options
-from wlpeaks.cli.printing import print_json, print_scores, print_table, say
+from wlpeaks.cli.printing import print_json, print_records, print_scores, print_table, say
 
-
-def _load(file: Path, measures: tuple[str, ...], exclude: Any) -> Any:
-    from wlpeaks.statistics.summaries import Summaries
-
-    summaries = Summaries.load(file).without(*exclude)
-    return summaries.select(*dict.fromkeys(measures)) if measures else summaries
-
-
-summaries_file = options.bundle(
-    "summaries",
-    _load,
+summaries_file = options.stack(
     click.argument("file", type=options.PATH),
     click.option(
         "--measure",
@@ -31,13 +21,31 @@ summaries_file = options.bundle(
 )
 
 
+def _load(file: Path, measures: tuple[str, ...], exclude: Any) -> Any:
+    from wlpeaks.statistics.summaries import Summaries
+
+    summaries = Summaries.load(file).without(*exclude)
+    return summaries.select(*dict.fromkeys(measures)) if measures else summaries
+
+
+def _network_scores(file: Path) -> dict[str, Any]:
+    from wlpeaks import cnn
+
+    trained = cnn.load(file)
+    if trained.test is None:
+        raise click.ClickException(f"the training of {file} has not finished; repeat its command")
+    return {trained.settings["network"]: trained.test}
+
+
 @click.command()
 @summaries_file
+@options.estimator()
 @click.option(
     "--protocol",
-    type=click.Choice(["held-out", "paper"], case_sensitive=False),
+    type=options.choice("held-out", "leave-one-out", "paper"),
     default="held-out",
-    help="Test on unseen realisations (default), or on the templates' own maps as the paper does.",
+    help="Test on unseen realisations (default), also hiding each cosmology, or on the "
+    "estimator's own maps as the paper does.",
 )
 @click.option(
     "--test-fraction",
@@ -56,74 +64,223 @@ summaries_file = options.bundle(
 @options.covariance
 @options.fiducial
 @click.option("--plot", type=options.PATH, help="Save predicted against true as a picture.")
+@click.option(
+    "--coverage-plot", type=options.PATH, help="Save the emulator's coverage as a picture."
+)
 @options.threads
 @options.device
 @options.overwrite
 @options.as_json
 def evaluate(
-    summaries: Any, plot: Path | None, overwrite: bool, as_json: bool, **settings: Any
+    file: Path,
+    measures: tuple[str, ...],
+    exclude: Any,
+    estimator: str | None,
+    plot: Path | None,
+    coverage_plot: Path | None,
+    overwrite: bool,
+    as_json: bool,
+    **how: Any,
 ) -> None:
-    """Report the error and bias of each statistic in FILE, on held-out maps."""
+    """Report errors and bias on held-out maps.
+
+    FILE is from measure or train. Templates score each statistic, and the emulator all together.
+    """
+    from wlpeaks import hdf5
     from wlpeaks.inference import evaluation
     from wlpeaks.outputs import check_output
 
-    if plot:
-        check_output(plot, overwrite)
-    scores = {
-        name: evaluation.evaluate(summaries.select(name), **settings) for name in summaries.blocks
+    pictures = {
+        kind: check_output(path, overwrite)
+        for kind, path in [("predictions", plot), ("coverage", coverage_plot)]
+        if path
     }
-    print_scores(scores, as_json, protocol=settings["protocol"], n_maps=settings["n_maps"])
-    if plot:
+    if hdf5.format_of(file) == "wlpeaks network":
+        if (
+            measures
+            or exclude
+            or estimator
+            or coverage_plot
+            or (how["protocol"], how["n_maps"]) != ("held-out", 1)
+        ):
+            raise click.UsageError(
+                "a network has only the errors of its own test maps; leave out the other options"
+            )
+        scores, estimator = _network_scores(file), "network"
+    else:
+        summaries = _load(file, measures, exclude)
+        estimator = estimator or (
+            "emulator" if coverage_plot else evaluation.usual_estimator(summaries)
+        )
+        if coverage_plot and estimator == "template":
+            raise click.UsageError(
+                "templates give no intervals; --coverage-plot needs --estimator emulator"
+            )
+        groups = evaluation.compared(summaries, estimator)
+        scores = {
+            key: evaluation.evaluate(summaries.select(*names), estimator, **how)
+            for key, names in groups.items()
+        }
+    print_scores(
+        scores, as_json, estimator=estimator, protocol=how["protocol"], n_maps=how["n_maps"]
+    )
+    for kind, path in pictures.items():
         from wlpeaks import plots
 
-        plots.save(plots.predictions(scores), plot, overwrite=overwrite)
+        plots.save(getattr(plots, kind)(scores), path, overwrite=overwrite)
+
+
+def _fit_templates(
+    summaries: Any, cases: list[tuple[str, Any, int]], as_json: bool, **how: Any
+) -> None:
+    from wlpeaks.inference.templates import TemplateFit
+
+    records = []
+    for statistic, block in summaries.blocks.items():
+        templates = TemplateFit(summaries.select(statistic), **how)
+        for name, y, n_maps in cases:
+            match = templates.fit(y[block], n_maps)
+            quality = {key: getattr(match, key) for key in ("chi2", "dof", "p_value", "good_fit")}
+            records.append({"map": name, "statistic": statistic, **match.parameters, **quality})
+    print_records("fits", records, as_json)
+    if not all(record["good_fit"] for record in records):
+        say(
+            "warning: bad fit: no simulation looks like these data, so do not trust such an estimate"
+        )
+
+
+def _priors(texts: tuple[str, ...]) -> dict[str, Any]:
+    priors: dict[str, Any] = {}
+    for text in texts:
+        name, _, value = text.partition("=")
+        try:
+            first, second = map(float, value.split("+-" if "+-" in value else ":"))
+        except ValueError:
+            raise click.UsageError(
+                f"write --prior like omega_m=0.2:0.4 or omega_m=0.3+-0.02, not {text!r}"
+            ) from None
+        if "+-" in value:
+            from scipy.stats import norm
+        priors[name] = norm(first, second) if "+-" in value else (first, second)
+    return priors
+
+
+def _print_posteriors(posteriors: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        return print_json(
+            {"fits": [{"map": name, **p.mean, **p.as_dict()} for name, p in posteriors.items()]}
+        )
+    rows: list[list[Any]] = [
+        ["map", "parameter", "mean", "+-", "68%", "95%", "chi2/dof", "p_value"]
+    ]
+    for name, p in posteriors.items():
+        for key in p.mean:
+            intervals = (
+                "{:.4f} to {:.4f}".format(*p.interval(key, level)) for level in (0.68, 0.95)
+            )
+            rows.append(
+                [
+                    name,
+                    key,
+                    f"{p.mean[key]:.4f}",
+                    f"{p.std[key]:.4f}",
+                    *intervals,
+                    f"{p.chi2:.1f}/{p.dof}",
+                    p.p_value,
+                ]
+            )
+    print_table(rows)
 
 
 @click.command()
 @summaries_file
-@click.argument("maps", metavar="MAP...", nargs=-1, required=True, type=options.PATH)
-@options.pixel_arcmin
-@click.option("--add-noise", is_flag=True, help="Add the survey's noise, to try a simulated map.")
+@options.observed_maps
+@options.estimator("emulator")
+@click.option("--each", is_flag=True, help="Fit each map alone too.")
+@click.option(
+    "--prior",
+    "priors",
+    multiple=True,
+    metavar="PRIOR",
+    help="NAME=LOW:HIGH or NAME=MEAN+-SIGMA. Repeatable.",
+)
+@click.option(
+    "--chains",
+    type=options.PATH,
+    help="Save the samples for GetDist, as PATH.txt and PATH.paramnames.",
+)
+@click.option("--plot", type=options.PATH, help="Save a corner plot.")
 @options.covariance
 @options.fiducial
+@options.seed
 @options.threads
 @options.device
+@options.overwrite
 @options.as_json
 def fit(
-    summaries: Any,
+    file: Path,
+    measures: tuple[str, ...],
+    exclude: Any,
     maps: tuple[Path, ...],
     pixel_arcmin: float | None,
     add_noise: bool,
+    estimator: str,
+    each: bool,
+    priors: tuple[str, ...],
+    chains: Path | None,
+    plot: Path | None,
+    seed: int,
+    overwrite: bool,
     as_json: bool,
-    **settings: Any,
+    **how: Any,
 ) -> None:
-    """Estimate the parameters of observed maps: of each, and of all together.
+    """Infer the parameters of observed maps, as one survey.
 
     They are measured just as the simulations in FILE were, but get no noise added.
     """
     import numpy as np
 
-    from wlpeaks.inference.templates import TemplateFit
+    from wlpeaks.inference.evaluation import Estimator
+    from wlpeaks.inference.posterior import chain_paths
     from wlpeaks.io.maps import read_map
+    from wlpeaks.outputs import check_output
 
+    if estimator == "template" and (priors or chains or plot):
+        raise click.UsageError(
+            "--prior, --chains and --plot need a posterior (--estimator emulator)"
+        )
+    if len({path.resolve() for path in maps}) < len(maps):
+        raise click.UsageError(
+            "a map is given twice, which would count as more area; give each once"
+        )
+    _ = chains and chain_paths(chains, overwrite), plot and check_output(plot, overwrite)
+    summaries, where = (
+        _load(file, measures, exclude),
+        {key: how[key] for key in ("threads", "device")},
+    )
     vectors = [
-        summaries.measure(read_map(path, pixel_arcmin), add_noise=add_noise) for path in maps
+        summaries.measure(read_map(path, pixel_arcmin), add_noise=add_noise, **where)
+        for path in maps
     ]
-    cases = [(str(path), y, 1) for path, y in zip(maps, vectors, strict=True)]
+    if stacks := [path for path, y in zip(maps, vectors, strict=True) if y.ndim > 1]:
+        raise click.UsageError(
+            f"{stacks[0]} holds a stack of maps, but the simulations are single maps"
+        )
+    cases = [
+        (str(path), y, 1) for path, y in zip(maps, vectors, strict=True) if each or len(maps) == 1
+    ]
     if len(maps) > 1:
         cases.append(("all", np.mean(vectors, axis=0), len(maps)))
-    results = []
-    for statistic, block in summaries.blocks.items():
-        templates = TemplateFit(summaries.select(statistic), **settings)
-        for name, y, n_maps in cases:
-            match = templates.fit(y[block], n_maps)
-            quality = {key: getattr(match, key) for key in ("chi2", "dof", "p_value", "good_fit")}
-            results.append({"map": name, "statistic": statistic, **match.parameters, **quality})
-    if as_json:
-        print_json({"fits": results})
-    else:
-        print_table([list(results[0]), *(list(result.values()) for result in results)])
-    if not all(result["good_fit"] for result in results):
-        say(
-            "warning: bad fit: no simulation looks like these data, so do not trust such an estimate"
-        )
+    if estimator == "template":
+        return _fit_templates(summaries, cases, as_json, **how)
+    emulator = Estimator(estimator, **how).built_on(summaries)
+    posteriors = {
+        name: emulator.posterior(y, n, priors=_priors(priors), seed=seed) for name, y, n in cases
+    }
+    _print_posteriors(posteriors, as_json)
+    if chains:
+        posteriors[cases[-1][0]].save_chains(chains, overwrite=overwrite)
+    if plot:
+        from wlpeaks import plots
+
+        plots.save(plots.corner(posteriors[cases[-1][0]]), plot, overwrite=overwrite)

@@ -63,12 +63,13 @@ def _map_facts(kappa: Any) -> dict[str, Any]:
 
 
 def _suite_facts(suite: Any) -> dict[str, Any]:
-    example, counts = suite[0].load(0), [len(model) for model in suite]
+    example, counts = suite.geometry, [len(model) for model in suite]
     return {
         "models": len(suite),
         "maps": suite.n_maps,
         "maps_per_model": [min(counts), max(counts)],
         "range": _ranges(suite.parameters),
+        "varying_by_map": list(suite[0].labels),
         "shape": example.shape,
         "pixel_arcmin": example.pixel_arcmin,
         "skipped": suite.skipped,
@@ -76,21 +77,27 @@ def _suite_facts(suite: Any) -> dict[str, Any]:
 
 
 def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
-    import h5py
-
+    from wlpeaks import hdf5
     from wlpeaks.io.maps import is_map_file, read_map
     from wlpeaks.statistics.summaries import Summaries
 
-    if h5py.is_hdf5(path) or path.lower().endswith(".h5"):
+    written_by_us = hdf5.format_of(path)
+    if written_by_us == "wlpeaks network":
+        from wlpeaks import cnn
+
+        trained = cnn.load(path)
+        facts = {"kind": "network", **trained.settings, "survey": trained.survey.describe()}
+        return facts | {"epochs_done": len(trained.history), "finished": trained.test is not None}
+    if written_by_us:
         return {"kind": "summaries", **summaries_facts(Summaries.load(path))}
-    if is_map_file(Path(path).name):
+    if is_map_file(Path(path).name) and not (settings["labels"] or settings["key"]):
         return {"kind": "map", **_map_facts(read_map(path, settings["pixel_arcmin"]))}
     return {"kind": "suite", **_suite_facts(options.open_suite(path, **settings))}
 
 
 @click.command()
 @click.argument("path", metavar="[FILE]", required=False)
-@options.stack(*options.suite_options)
+@options.suite_options
 @click.option(
     "--check", is_flag=True, help="Compare each GPU and instruction set with the plain CPU."
 )

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from wlpeaks.cli import options
+from wlpeaks.cli import cluster, options, settings
 from wlpeaks.cli.info import summaries_facts
 from wlpeaks.cli.printing import print_facts
 
@@ -31,6 +31,7 @@ from wlpeaks.cli.printing import print_facts
 )
 @click.option(
     "--field",
+    "field_deg",
     type=options.POSITIVE,
     default=3.5,
     metavar="X",
@@ -39,65 +40,47 @@ from wlpeaks.cli.printing import print_facts
 @click.option(
     "--redshift",
     type=options.POSITIVE,
-    default=1.0,
+    default=[1.0],
+    multiple=True,
     metavar="Z",
-    help="Of the sources. Default: 1.",
+    help="Of the sources. Repeatable. Default: 1.",
 )
 @options.seed
 @options.threads
+@cluster.executor
 @options.as_json
 def simulate(
-    output: Path,
-    models: int,
-    maps: int,
-    field: float,
-    threads: int | None,
-    as_json: bool,
-    **settings: Any,
+    output: Path, redshift: Any, threads: int | None, executor: Any, as_json: bool, **how: Any
 ) -> None:
     """Write a suite of mock maps in the Columbia layout.
 
-    The defaults make 200 GB. Every command that takes a SUITE can also stream the mocks with no
-    disk, as `mock` or `mock:models=20,maps=64,pixels=256`.
+    The defaults make 200 GB. After a kill, the same command carries on. Every command that takes a
+    SUITE can also stream the mocks with no disk, as `mock` or `mock:models=20,maps=64,pixels=256`.
     """
     from wlpeaks.mocks import suite as mocks
 
-    suite = mocks.mock_suite(models, maps, field_deg=field, **settings)
-    mocks.simulate(suite, output, threads=threads)
+    suite = mocks.mock_suite(redshift=redshift, **how)
+    mocks.simulate(suite, output, threads=threads, executor=executor)
     print_facts({"output": output, "models": len(suite), "maps": suite.n_maps}, as_json)
 
 
 @click.command()
-@options.suite
+@cluster.executor
+@options.suite()
 @options.output("The HDF5 file to write.")
-@options.measures
-@options.bins
-@options.survey("noiseless")
-@options.boundary
+@settings.statistics("noiseless")
 @options.seed
-@options.threads
-@options.device
-@options.overwrite
+@cluster.long_run
 @options.as_json
-def measure(
-    suite: Any,
-    output: Path,
-    measures: tuple[str, ...],
-    bins: str | None,
-    survey: tuple[str, Any],
-    overwrite: bool,
-    as_json: bool,
-    **settings: Any,
-) -> None:
+def measure(suite: Any, statistics: dict[str, Any], as_json: bool, **how: Any) -> None:
     """Histogram the peaks of every map in a suite.
 
-    SUITE is a folder in the Columbia layout, a table of paths and parameters, or `mock`.
+    SUITE is a folder, an archive, a table of paths and parameters, an array of maps, or `mock`.
+    After a kill, the same command carries on.
     """
-    from wlpeaks.outputs import check_output
     from wlpeaks.statistics import measuring
 
-    check_output(output, overwrite)
-    chosen, edges = options.statistics(measures, bins, survey)
-    summaries = measuring.measure(suite, chosen, survey[1], bins=edges, **settings)
-    summaries.save(output, overwrite=overwrite)
-    print_facts({"output": output, **summaries_facts(summaries)}, as_json)
+    print_facts(
+        {"output": how["output"], **summaries_facts(measuring.measure(suite, **statistics, **how))},
+        as_json,
+    )

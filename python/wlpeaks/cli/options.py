@@ -14,6 +14,11 @@ PATH = click.Path(path_type=Path)
 POSITIVE = click.FloatRange(0, min_open=True)
 COUNT = click.IntRange(1)
 
+
+def choice(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, not a table.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace output that exists.")
 seed = click.option(
@@ -37,12 +42,6 @@ pixel_arcmin = click.option(
     type=POSITIVE,
     metavar="X",
     help="The pixel size in the files; replaces their headers'.",
-)
-boundary = click.option(
-    "--boundary",
-    type=click.Choice(["drop", "periodic"], case_sensitive=False),
-    default="drop",
-    help="Drop the peaks near the edge (default), or wrap the map.",
 )
 
 
@@ -80,7 +79,7 @@ exclude = click.option(
 fiducial = click.option("--fiducial", type=Cosmology(), help="Default: 0.26,0.8.")
 covariance = click.option(
     "--covariance",
-    type=click.Choice(["varying", "fixed"], case_sensitive=False),
+    type=choice("varying", "fixed"),
     default="varying",
     help="Each template's own (default), or the fiducial's.",
 )
@@ -91,7 +90,7 @@ def stack(*options: Callable[[Command], Command]) -> Callable[[Command], Command
 
 
 def bundle(
-    name: str, build: Command, *options: Callable[[Command], Command]
+    name: str, build: Command, *options: Callable[[Command], Command], **fixed: Any
 ) -> Callable[[Command], Command]:
     """Add options to a command, which gets `name=build(their values)` in their place."""
     keys = build.__code__.co_varnames[: build.__code__.co_argcount]
@@ -99,7 +98,7 @@ def bundle(
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def wrapped(**values: Any) -> Any:
-            built = build(*(values.pop(key) for key in keys))
+            built = build(*(fixed[key] if key in fixed else values.pop(key) for key in keys))
             return command(**values, **{name: built})
 
         return stack(*options)(wrapped)
@@ -107,20 +106,20 @@ def bundle(
     return decorate
 
 
-_MOCK_SETTINGS = {
+_MOCK_SETTINGS: dict[str, Callable[[str], Any]] = {
     "models": int,
     "maps": int,
     "pixels": int,
     "field": float,
-    "redshift": float,
+    "redshift": lambda text: list(map(float, text.split("+"))),
     "seed": int,
 }
 
 
-def _mock_suite(text: str) -> Any:
+def _mock_suite(text: str, redshift: tuple[float, ...]) -> Any:
     from wlpeaks.mocks.suite import mock_suite
 
-    settings = {}
+    settings: dict[str, Any] = {"redshift": redshift} if redshift else {}
     for part in filter(None, text.split(",")):
         key, _, value = part.partition("=")
         try:
@@ -133,103 +132,98 @@ def _mock_suite(text: str) -> Any:
     return mock_suite(**settings)
 
 
-def open_suite(path: str, pixel_arcmin: float | None, redshift: float | None, exclude: Any) -> Any:
+def open_suite(
+    path: str | None,
+    pixel_arcmin: float | None,
+    redshift: tuple[float, ...],
+    exclude: Any,
+    labels: Path | None,
+    label_names: str | None,
+    pixel_mask: Path | None,
+    key: tuple[str, ...],
+) -> Any:
     from wlpeaks.io import layouts
 
+    if path is None:
+        return None
     if path.partition(":")[0] == "mock" and not Path(path).exists():
-        return _mock_suite(path[5:]).without(*exclude)
-    return layouts.open_suite(path, pixel_arcmin=pixel_arcmin, redshift=redshift, exclude=exclude)
-
-
-suite_options = (
-    pixel_arcmin,
-    click.option(
-        "--redshift", type=POSITIVE, metavar="Z", help="The source redshift, if there are several."
-    ),
-    exclude,
-)
-suite = bundle("suite", open_suite, click.argument("path", metavar="SUITE"), *suite_options)
-
-
-def _survey(preset: str, resolution: Any, n_gal: Any, sigma_e: Any, mask: Path | None) -> Any:
-    from dataclasses import replace
-
-    from wlpeaks.io.maps import read_map
-    from wlpeaks.survey.survey import Survey
-
-    given = {"pixel_arcmin": resolution, "n_gal": n_gal, "sigma_e": sigma_e}
-    given["mask"] = read_map(mask, 1.0) if mask else None
-    survey = replace(Survey.of(preset), **{k: v for k, v in given.items() if v is not None})
-    if sigma_e is not None and not survey.is_noisy:
-        raise click.UsageError("--sigma-e needs a galaxy density; add --n-gal")
-    return preset, survey
-
-
-def survey(default: str) -> Callable[[Command], Command]:
-    """The command gets `survey=(the preset's name, a Survey)`."""
-    return bundle(
-        "survey",
-        _survey,
-        click.option(
-            "--survey",
-            "preset",
-            type=click.Choice(["noiseless", "des", "lsst"], case_sensitive=False),
-            default=default,
-            help=f"des is 2' pixels and 8 galaxies per square arcmin; lsst is 1' and 26. Default: {default}.",
-        ),
-        click.option(
-            "--resolution", type=POSITIVE, metavar="X", help="The survey's pixel size in arcmin."
-        ),
-        click.option("--n-gal", type=POSITIVE, metavar="X", help="Galaxies per square arcmin."),
-        click.option(
-            "--sigma-e", type=POSITIVE, metavar="X", help="Their ellipticity scatter. Default: 0.4."
-        ),
-        click.option("--mask", type=PATH, help="A map that is 1 where observed and 0 elsewhere."),
+        if pixel_arcmin or labels or key or pixel_mask:
+            raise click.UsageError("the mocks take their settings like mock:pixels=256,field=3.5")
+        return _mock_suite(path[5:], redshift).without(*exclude)
+    return layouts.open_suite(
+        path,
+        pixel_arcmin=pixel_arcmin,
+        redshift=redshift or None,
+        exclude=exclude,
+        labels=labels,
+        names=label_names.split(",") if label_names else None,
+        pixel_mask=pixel_mask,
+        key=key or None,
     )
 
 
-measures = click.option(
-    "--measure",
-    "measures",
+suite_options = stack(
+    pixel_arcmin,
+    click.option(
+        "--redshift",
+        type=POSITIVE,
+        multiple=True,
+        metavar="Z",
+        help="The source redshift, if there are several. Repeat it for a stack.",
+    ),
+    exclude,
+    click.option(
+        "--labels",
+        type=PATH,
+        help="A table of parameters to join, or the labels of an array of maps.",
+    ),
+    click.option(
+        "--label-names", metavar="A,B", help="The names of the columns of an array of labels."
+    ),
+    click.option(
+        "--pixel-mask", type=PATH, help="The mask of an array that holds only unmasked pixels."
+    ),
+    click.option(
+        "--key",
+        multiple=True,
+        metavar="NAME",
+        help="The HDU or dataset to read. Repeat it for a stack.",
+    ),
+)
+
+
+def suite(required: bool = True) -> Callable[[Command], Command]:
+    argument = click.argument("path", metavar="SUITE" if required else "[SUITE]", required=required)
+    return bundle("suite", open_suite, argument, suite_options)
+
+
+def estimator(default: str | None = None) -> Callable[[Command], Command]:
+    rule = (
+        default or "emulator for smoothed statistics and power spectra, and template for the rest"
+    )
+    help = f"The paper's nearest template, or a posterior. Default: {rule}."
+    return click.option(
+        "--estimator", type=choice("template", "emulator"), default=default, help=help
+    )
+
+
+observed_maps = stack(
+    click.argument("maps", metavar="MAP...", nargs=-1, required=True, type=PATH),
+    pixel_arcmin,
+    click.option(
+        "--add-noise", is_flag=True, help="Add the survey's noise, to try a simulated map."
+    ),
+)
+parameters = click.option(
+    "--parameter",
+    "parameters",
     multiple=True,
     metavar="NAME",
-    help="height, laplace1, laplace2, roberts, sobel, sobel_published, or a kernel's .npy file. "
-    "Repeatable. Default: height and roberts, or with noise height and sobel.",
+    help="One to infer. Repeatable. Default: all that vary.",
 )
-bins = click.option(
-    "--bins",
-    metavar="BINS",
-    help="A number of bins, 'paper', or LOW:HIGH:NUMBER. Default: from the data.",
+survey_size = stack(
+    click.option("--n-maps", type=COUNT, metavar="N", help="Maps in a survey. Default: 37."),
+    click.option(
+        "--area", "area_deg2", type=POSITIVE, metavar="X", help="Or its area in square degrees."
+    ),
 )
-
-
-def statistics(
-    names: tuple[str, ...], bins: str | None, survey: tuple[str, Any]
-) -> tuple[Any, Any]:
-    """The `measures` and `bins` arguments that --measure and --bins stand for."""
-    import numpy as np
-
-    from wlpeaks.errors import whole_number
-    from wlpeaks.io.maps import is_map_file, read_map
-    from wlpeaks.paper.setups import paper_edges
-    from wlpeaks.statistics.statistic import Statistic
-
-    chosen = [
-        Statistic(read_map(name).data, name=Path(name).stem)
-        if is_map_file(Path(name).name)
-        else name
-        for name in dict.fromkeys(n if is_map_file(Path(n).name) else n.lower() for n in names)
-    ]
-    if bins is None or bins.isdecimal():
-        return chosen or None, bins and int(bins)
-    if bins.lower() == "paper":
-        chosen = chosen or ["height", "sobel_published" if survey[1].is_noisy else "roberts"]
-        listed = [m if isinstance(m, str) else m.name for m in chosen]
-        return chosen, {name: paper_edges(name, survey[0]) for name in listed}
-    try:
-        low, high, count = map(float, bins.split(":"))
-    except ValueError:
-        raise click.UsageError(
-            f"--bins takes a number, paper or LOW:HIGH:NUMBER, not {bins!r}"
-        ) from None
-    return chosen or None, np.linspace(low, high, whole_number("--bins", count, 1, 2**20) + 1)

@@ -18,7 +18,7 @@ def _printable(text: str) -> str:
 
 
 def say(message: str) -> None:
-    click.echo(_printable(message), err=True)
+    print(_printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -85,6 +85,12 @@ def print_table(rows: Sequence[Sequence[Any]]) -> None:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def print_records(name: str, records: Sequence[Mapping[str, Any]], as_json: bool) -> None:
+    if as_json:
+        return print_json({name: records})
+    print_table([list(records[0]), *(list(record.values()) for record in records)])
+
+
 def print_facts(facts: Mapping[str, Any], as_json: bool) -> None:
     """A line for each fact, and for each entry of a nested one."""
     if as_json:
@@ -105,9 +111,28 @@ def print_scores(scores: Mapping[str, Any], as_json: bool, **context: Any) -> No
     """The `Evaluation` of each method."""
     if as_json:
         return print_json({**context, "results": {k: s.as_dict() for k, s in scores.items()}})
-    rows: list[list[Any]] = [["method", "parameter", "RMSE", "+-", "bias", "predictions"]]
+    levels = (0.68, 0.95) if all(score.below for score in scores.values()) else ()
+    rows: list[list[Any]] = [
+        [
+            "method",
+            "parameter",
+            "RMSE",
+            "+-",
+            "bias",
+            "predictions",
+            *(f"in {x:.0%}" for x in levels),
+        ]
+    ]
     for method, score in scores.items():
         for name, rmse in score.rmse.items():
-            error, bias = score.rmse_error[name], score.bias[name]
-            rows.append([method, name, f"{rmse:.4f}", f"{error:.4f}", f"{bias:+.4f}", len(score)])
+            numbers = f"{rmse:.4f}", f"{score.rmse_error[name]:.4f}", f"{score.bias[name]:+.4f}"
+            rows.append(
+                [
+                    method,
+                    name,
+                    *numbers,
+                    len(score),
+                    *(f"{score.coverage(x)[name]:.0%}" for x in levels),
+                ]
+            )
     print_table(rows)

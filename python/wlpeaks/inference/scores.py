@@ -1,7 +1,7 @@
 """The errors of a set of predictions, whatever made them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -39,10 +39,23 @@ class Evaluation:
     ----------
     true, predicted
         For each parameter, one value per prediction.
+    below
+        For posteriors: the probability that each put below the truth.
     """
 
     true: dict[str, Array]
     predicted: dict[str, Array]
+    below: dict[str, Array] = field(default_factory=dict)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Evaluation"]) -> "Evaluation":
+        fields = zip(*((part.true, part.predicted, part.below) for part in parts), strict=True)
+        return cls(
+            *(
+                {name: np.concatenate([d[name] for d in each]) for name in each[0]}
+                for each in fields
+            )
+        )
 
     @classmethod
     def of(cls, true: Mapping[str, Any], predicted: Mapping[str, Any]) -> "Evaluation":
@@ -72,5 +85,17 @@ class Evaluation:
         """The mean of predicted minus true."""
         return {name: float(errors.mean()) for name, errors in self.errors.items()}
 
+    def coverage(self, level: float) -> dict[str, float]:
+        """How often the credible interval of this level holds the truth. Templates give none."""
+        return {
+            name: float(np.mean(np.abs(p - 0.5) <= level / 2)) for name, p in self.below.items()
+        }
+
     def as_dict(self) -> dict[str, Any]:
-        return {"n": len(self), "rmse": self.rmse, "rmse_error": self.rmse_error, "bias": self.bias}
+        result = {
+            "n": len(self),
+            "rmse": self.rmse,
+            "rmse_error": self.rmse_error,
+            "bias": self.bias,
+        }
+        return result | {f"coverage_{n}": self.coverage(n / 100) for n in (68, 95) if self.below}

@@ -1,5 +1,6 @@
 """The paper's estimator: the simulated cosmology with the lowest chi-squared."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from wlpeaks import backend
 from wlpeaks.errors import InputError, one_of, positive_number
 from wlpeaks.inference.vectors import BAD_FIT, check_summaries, data_vectors
 from wlpeaks.maps import Array
-from wlpeaks.parameters import describe, fiducial_index
+from wlpeaks.parameters import describe, fiducial_index, matching
 from wlpeaks.statistics.summaries import Summaries
 
 _PINV_CUTOFF = 1e-15  # That of numpy.linalg.pinv, which the paper's code calls.
@@ -109,6 +110,20 @@ class TemplateFit:
         self._factors = np.array([whitened[i][0] for i in sources])
         self._ignored = [whitened[i][1] for i in sources]
         self._covariance_counts = self._counts[sources]
+
+    def without(self, cosmology: Any) -> "TemplateFit":
+        """This fit without one cosmology's template."""
+        others = np.delete(
+            np.arange(len(self.means)), matching(self.summaries.parameters, cosmology)
+        )
+        reduced = copy.copy(self)
+        reduced.summaries, reduced._ignored = (
+            self.summaries.take(others),
+            [self._ignored[i] for i in others],
+        )
+        for name in ("means", "_factors", "_counts", "_covariance_counts"):
+            setattr(reduced, name, getattr(self, name)[others])
+        return reduced
 
     def _compare(self, rows: Array, keep_all: bool = False) -> tuple[Array, Array, Array]:
         return backend.chi2(rows, self.means, self._factors, keep_all=keep_all, **self._where)

@@ -1,46 +1,122 @@
-"""Suites with a folder for each cosmology, such as Om0.260_si0.800/WLconv_z1.00_0001r.fits."""
+"""Suites with a folder or an archive for each cosmology, as Columbia Lensing and MassiveNuS have."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from wlpeaks import progress
+from wlpeaks.backend import thread_count
 from wlpeaks.errors import InputError
+from wlpeaks.io import archives
 from wlpeaks.io.maps import Files, is_map_file
 from wlpeaks.io.names import choose_maps, folder_parameters
+from wlpeaks.io.stacks import stack_suites
+from wlpeaks.parallel import in_order
 from wlpeaks.parameters import describe
 from wlpeaks.suite import Model, Suite
 
-
-def _model(folder: Path, files: Files, redshift: float | None, skipped: list[str]) -> Model:
-    names = [name for name in os.listdir(folder) if is_map_file(name)]
-    chosen = choose_maps(names, str(folder), redshift, skipped)
-    paths = [os.path.join(folder, name) for name in chosen.values()]
-    return Model(
-        folder_parameters(folder.absolute().name), np.array(list(chosen), int), files, paths
-    )
+Key = tuple[tuple[str, float], ...]
+Found = dict[Key, tuple[str, dict[str, Any]]]  # Where each cosmology is, and its items by name.
 
 
-def open_folders(root: Path, files: Files, redshift: float | None) -> Suite | None:
-    """The suite under `root`, or None if no folder there is named after a cosmology."""
-    entries = sorted(path for path in root.iterdir() if not path.name.startswith("."))
-    folders = [path for path in entries if path.is_dir() and folder_parameters(path.name)]
-    if not folders and folder_parameters(root.absolute().name):
-        entries = folders = [root]
-    if not folders:
-        return None
-    skipped = [f"{path}: not a cosmology's folder" for path in entries if path not in folders]
-    models: dict[tuple[float, ...], Model] = {}
-    names = list(folder_parameters(folders[0].absolute().name))
+def _key(name: str) -> Key:
+    return tuple(folder_parameters(name).items())
+
+
+def _in_folders(folders: Sequence[Path], skipped: list[str]) -> Found:
+    found: Found = {}
     for folder in folders:
-        model = _model(folder, files, redshift, skipped)
-        if set(model.parameters) != set(names):
-            raise InputError(f"{folder} and {folders[0]} name different parameters; use a table")
-        values = tuple(model.parameters[name] for name in names)
-        if values in models:
-            raise InputError(f"{folder} is a second folder with {describe(model.parameters)}")
-        if len(model):
-            models[values] = model
+        items: dict[str, Any] = {}
+        for entry in os.scandir(folder):
+            if (
+                entry.name.lower().startswith("maps") and entry.is_dir()
+            ):  # One for each source redshift.
+                items |= {
+                    f"{entry.name}/{n}": os.path.join(entry.path, n)
+                    for n in os.listdir(entry)
+                    if is_map_file(n)
+                }
+            elif is_map_file(entry.name):
+                items[entry.name] = entry.path
+        if (key := _key(folder.name)) in found:
+            raise InputError(f"{folder} is a second folder with {describe(dict(key))}")
+        if items:
+            found[key] = str(folder), items
         else:
             skipped.append(f"{folder}: holds no maps")
-    return Suite(list(models.values()), str(root), skipped)
+    return found
+
+
+def _in_archives(paths: Sequence[str], unpacked: Found, skipped: list[str]) -> Found:
+    found: Found = {}
+    skipped += [
+        f"{path}: unpacked beside it" for path in paths if _key(archives.stem(path)) in unpacked
+    ]
+    paths = [path for path in paths if _key(archives.stem(path)) not in unpacked]
+    with progress.stage("Listing archives", len(paths)) as advance:
+        for path, members in zip(
+            paths, in_order(archives.list_maps, paths, thread_count(None)), strict=True
+        ):
+            for member in members:
+                key = next(
+                    filter(None, map(_key, [*member.name.split("/")[-2::-1], archives.stem(path)])),
+                    None,
+                )
+                if key is None:
+                    skipped.append(f"{path}/{member.name}: not in a cosmology's folder")
+                    continue
+                where, items = found.setdefault(key, (path, {}))
+                if items.setdefault(member.name, member).archive != path:
+                    raise InputError(f"{where} and {path} both hold {member.name}; move one away")
+            advance(1)
+    return {key: value for key, value in found.items() if key not in unpacked}
+
+
+def open_folders(root: Path, files: Files, redshifts: Sequence[float | None]) -> Suite | None:
+    """The suite in a folder or an archive, or None if nothing there is named after a cosmology."""
+    root = root.absolute()
+    entries = (
+        sorted(p for p in root.iterdir() if not p.name.startswith(".")) if root.is_dir() else [root]
+    )
+    folders = [path for path in entries if path.is_dir() and _key(path.name)]
+    packed = [
+        p
+        for p in entries
+        if archives.is_archive(p.name) and (p == root or _key(archives.stem(p.name)))
+    ]
+    if root.is_dir() and not folders and _key(root.name):
+        entries, folders, packed = [root], [root], []
+    if not folders and not packed:
+        return None
+    skipped = [
+        f"{path}: not named after a cosmology"
+        for path in sorted(set(entries) - {*folders, *packed})
+    ]
+    unpacked = _in_folders(folders, skipped)
+    found = dict(
+        sorted((unpacked | _in_archives(list(map(str, packed)), unpacked, skipped)).items())
+    )
+    if len({tuple(name for name, _ in key) for key in found}) > 1:
+        raise InputError(
+            f"the cosmologies of {root} name different parameters; list the maps in a table"
+        )
+
+    def model(key: Key, redshift: float | None) -> Model:
+        where, items = found[key]
+        chosen = choose_maps(
+            list(items), where, redshift, skipped if redshift == redshifts[0] else []
+        )
+        source = files if key in unpacked else archives.Archives(files)
+        return Model(
+            dict(key),
+            np.array(list(chosen), int),
+            source,
+            [items[name] for name in chosen.values()],
+        )
+
+    return stack_suites(
+        [Suite([model(key, z) for key in found], str(root), skipped) for z in redshifts]
+    )

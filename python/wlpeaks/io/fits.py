@@ -16,7 +16,19 @@ from wlpeaks.maps import Array, check_size, same_scale
 _BLOCK, _CARD = 2880, 80
 _MAPPED_BYTES = 2**20  # Smaller images are quicker to copy.
 _MAX_PLAIN_BLOCKS = 64
-_WANTED = (b"BITPIX", b"NAXIS", b"ANGLE", b"BSCALE", b"BZERO", b"CD", b"PC", b"CTYPE", b"CUNIT")
+_WANTED = (
+    b"BITPIX",
+    b"NAXIS",
+    b"ANGLE",
+    b"BSCALE",
+    b"BZERO",
+    b"CD",
+    b"PC",
+    b"CTYPE",
+    b"CUNIT",
+    b"SMOOTH",
+    b"WLPEAKS",
+)
 _ARCMIN_PER = {"deg": 60.0, "degree": 60.0, "arcmin": 1.0, "arcsec": 1 / 60, "rad": 10800 / math.pi}
 
 Header = Mapping[str, Any]
@@ -78,7 +90,7 @@ def _read_with_astropy(file: BinaryIO, key: str | int | None) -> tuple[Array, He
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="astropy")
         with fits.open(file, memmap=False) as hdus:
-            for hdu in hdus if key is None else [hdus[key]]:
+            for hdu in hdus if key is None else [hdus[int(key) if str(key).isdecimal() else key]]:
                 if hdu.is_image and len(hdu.shape) > 0:
                     check_size(hdu.shape, "the image")
                     try:

@@ -6,25 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from wlpeaks.errors import InputError
+from wlpeaks.io.grouping import column_name, group_models, parameter_columns
 from wlpeaks.io.maps import Files
 from wlpeaks.io.names import realisation_number
 from wlpeaks.io.tables import Table, read_table
 from wlpeaks.maps import Array
-from wlpeaks.parameters import canonical_name
-from wlpeaks.suite import Model, Suite
-
-_SPELLINGS = {
-    "file": "path",
-    "filename": "path",
-    "realization": "realisation",
-    "seed": "realisation",
-}
-_NOT_PARAMETERS = ("path", "realisation", "id", "index")
-
-
-def _rename(cell: str) -> str:
-    name = canonical_name(cell)
-    return _SPELLINGS.get(name, name)
+from wlpeaks.suite import Suite
 
 
 def _paths(table: Table) -> list[str]:
@@ -59,25 +46,11 @@ def _realisations(table: Table, paths: list[str], rows: Array, given: Array | No
 
 
 def open_listing(path: Path, files: Files) -> Suite:
-    table = read_table(
-        path, _rename, lambda names: "path" in names, "a path column and one for each parameter"
-    )
-    paths = _paths(table)
-    others = [name for name in table.columns if name not in _NOT_PARAMETERS]
-    names = [n for n in others if n in ("omega_m", "sigma_8", "S8") or not table.is_text(n)]
-    if not names:
-        raise InputError(f"{path} has no column of numbers to use as a parameter")
-    labels = np.stack([table.numbers(name) for name in names], axis=1)
+    needs = "a path column and one for each parameter"
+    table = read_table(path, column_name, lambda names: "path" in names, needs)
+    paths, (labels, skipped) = _paths(table), parameter_columns(table)
     given = table.numbers("realisation") if "realisation" in table.columns else None
-    groups: dict[tuple[float, ...], list[int]] = {}
-    for row, values in enumerate(labels.tolist()):
-        groups.setdefault(tuple(values), []).append(row)
-    models = []
-    for values, rows in groups.items():
-        numbers = _realisations(table, paths, np.array(rows), given)
-        model = Model(
-            dict(zip(names, values, strict=True)), numbers, files, [paths[r] for r in rows]
-        )
-        models.append(model.take(np.argsort(numbers)))
-    skipped = [f"column {name}: it holds no numbers" for name in others if name not in names]
+    models = group_models(
+        labels, files, paths, lambda rows: _realisations(table, paths, rows, given)
+    )
     return Suite(models, str(path), skipped)

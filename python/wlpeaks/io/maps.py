@@ -1,6 +1,7 @@
 """Reading and writing one map."""
 
 import math
+import os
 import zipfile
 import zlib
 from dataclasses import dataclass, replace
@@ -9,33 +10,18 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from wlpeaks import npy
 from wlpeaks.errors import InputError, positive_number
 from wlpeaks.io import fits
 from wlpeaks.maps import Array, Map, boolean_mask, check_size, host_array, precision
 from wlpeaks.outputs import PathLike, atomic_output
 
 FITS_SUFFIXES = tuple(a + b for a in (".fits", ".fit", ".fts") for b in ("", ".gz", ".bz2", ".fz"))
-MAP_SUFFIXES = (*FITS_SUFFIXES, ".npy", ".npz")
+MAP_SUFFIXES = (*FITS_SUFFIXES, ".npy", ".npz", ".hdf5")
 
 
 def is_map_file(name: str) -> bool:
     return name.lower().endswith(MAP_SUFFIXES) and not name.startswith(".")
-
-
-def _read_npy(file: Any) -> Array:
-    formats = np.lib.format
-    first = formats.read_magic(file) == (1, 0)
-    shape, _, dtype = (formats.read_array_header_1_0 if first else formats.read_array_header_2_0)(
-        file
-    )
-    check_size(shape, "the array")
-    if dtype.hasobject:
-        raise InputError("it holds pickled objects, which are never loaded; save a plain array")
-    file.seek(0)
-    try:
-        return formats.read_array(file, allow_pickle=False)
-    except ValueError:
-        raise InputError("it is truncated: the array is incomplete") from None
 
 
 def _read_npz(file: BinaryIO, key: str | int | None) -> tuple[Array, float | None]:
@@ -44,7 +30,7 @@ def _read_npz(file: BinaryIO, key: str | int | None) -> tuple[Array, float | Non
 
         def read(name: str) -> Array:
             with archive.open(members[name]) as member:
-                return _read_npy(member)
+                return npy.read_array(member)
 
         names = [name for name in members if name not in ("mask", "pixel_arcmin")] or list(members)
         preferred = ["kappa", "convergence", "map"] if key is None else [str(key).lower()]
@@ -54,13 +40,35 @@ def _read_npz(file: BinaryIO, key: str | int | None) -> tuple[Array, float | Non
         if len(chosen) != 1:
             raise InputError(
                 f"it holds the arrays {', '.join(members) or '(none)'}; "
-                "name the map kappa, or choose with key= in Python"
+                "name the map kappa, or choose one with --key"
             )
         data = read(chosen[0])
         if "mask" in members and chosen[0] != "mask":
             data = np.where(boolean_mask(read("mask")), data, np.float16(np.nan))
         scale = read("pixel_arcmin").item() if "pixel_arcmin" in members else None
     return data, None if scale is None else positive_number("pixel_arcmin", scale)
+
+
+def _read_hdf5(file: BinaryIO, key: str | int | None) -> Array:
+    """The dataset that `key` names, the `kappa` in the group that it names, or the only map."""
+    import h5py
+
+    images: list[str] = []
+    with h5py.File(file, "r") as root:
+        if key is None or not isinstance(root.get(str(key)), h5py.Dataset):
+            group = root if key is None else root.get(str(key))
+            if group is None:
+                raise InputError(f"it has no {key}, only {', '.join(list(root)[:50])}")
+            group.visititems(
+                lambda _, item: images.append(item.name) if getattr(item, "ndim", 0) >= 2 else None
+            )
+            images = [name for name in images if name.lower().endswith("/kappa")] or images
+            if len(images) != 1:
+                listed = ", ".join(images if len(images) < 5 else [*images[:2], "...", images[-1]])
+                raise InputError(f"it holds {len(images)} maps ({listed}); choose one with --key")
+        dataset = root[images[0] if images else str(key)]
+        check_size(dataset.shape, "the dataset")
+        return dataset[()]
 
 
 def _flat(data: Array) -> Array:
@@ -81,24 +89,27 @@ def parse_map(
 ) -> Map:
     """The map in an open file, in the file's own type and byte order."""
     try:
-        scale = None
+        scale, smoothing = None, 0.0
         if name.lower().endswith(".npy"):
-            data = _flat(_read_npy(file))
+            data = _flat(npy.read_array(file))
         elif name.lower().endswith(".npz"):
             data, scale = _read_npz(file, key)
             data = _flat(data)
+        elif name.lower().endswith((".hdf5", ".h5")):
+            data = _flat(_read_hdf5(file, key))
         else:
             data, header = fits.read_image(file, key)
             data = _flat(data)
             scale = None if pixel_arcmin else fits.pixel_scale(header, data.shape)
+            smoothing = float(header.get("SMOOTH", 0)) if "WLPEAKS" in header else 0.0
     except InputError as error:
         raise InputError(f"cannot read {name}: {error}") from None
     except (OSError, ValueError, EOFError, LookupError, zipfile.BadZipFile, zlib.error) as error:
         cause = str(error).partition(". ")[0].partition("\n")[0]
         raise InputError(
-            f"cannot read {name}: it is truncated, or not a FITS, .npy or .npz map ({cause})"
+            f"cannot read {name}: it is truncated, or not a FITS, NumPy or HDF5 map ({cause})"
         ) from None
-    return Map(data, pixel_arcmin or scale, name)
+    return Map(data, pixel_arcmin or scale, name, smoothing)
 
 
 @dataclass(frozen=True)
@@ -119,18 +130,29 @@ class Files:
     def name(self, item: str) -> str:
         return item
 
+    def stamp(self, item: str) -> Any:
+        status = os.stat(item)
+        return (
+            os.path.basename(item),
+            status.st_size,
+            status.st_mtime_ns,
+            self.pixel_arcmin,
+            self.key,
+        )
+
 
 def read_map(
     path: PathLike, pixel_arcmin: float | None = None, *, key: str | int | None = None
 ) -> Map:
-    """Read a map from a FITS, .npy or .npz file.
+    """Read a map from a FITS, .npy, .npz or HDF5 file.
 
     Parameters
     ----------
     pixel_arcmin
         The side of a pixel. It replaces what the file says.
     key
-        The FITS HDU or the .npz array. By default, the first image or the only map.
+        The FITS HDU, the .npz array, or the HDF5 dataset or group. By default, the first image or
+        the only map.
     """
     found = Files(pixel_arcmin, key).load(str(path))
     if found.dtype.isnative:

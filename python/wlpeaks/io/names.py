@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from wlpeaks.errors import InputError
 from wlpeaks.parameters import canonical_name
 
+UNFINISHED = ".unfinished"  # In a suite's folder while simulate is writing it.
 _PARAMETER = re.compile(r"([A-Za-z]+)(-?\d+\.\d+)")
 _REALISATION = re.compile(r"(?<![\d.])(\d{1,9})r?(?=(\.[A-Za-z][A-Za-z0-9]*)+$)")
 _REDSHIFT = re.compile(r"_z(\d+\.\d+)")
@@ -49,10 +50,12 @@ def choose_maps(
     skipped += [f"{folder}/{name}: not a numbered map" for name in sorted(set(names) - set(kept))]
     redshifts = {_redshift(name) for name in kept} - {None}
     listed = ", ".join(sorted(f"{z:g}" for z in redshifts if z is not None))
-    if redshift is not None and redshifts:
+    if redshift is not None:
         kept = [name for name in kept if _redshift(name) == redshift]
         if not kept:
-            raise InputError(f"{folder} has no maps at z = {redshift:g}, only at {listed}")
+            raise InputError(
+                f"{folder} has no maps at z = {redshift:g}, only at {listed or 'no stated redshift'}"
+            )
     elif len(redshifts) > 1:
         raise InputError(f"{folder} has sources at z = {listed}; choose one with --redshift")
     if not numbered:
@@ -62,7 +65,7 @@ def choose_maps(
         number = realisation_number(name) or 0
         if number not in chosen:
             chosen[number] = name
-        elif name.startswith(chosen[number]):
+        elif name.startswith(chosen[number] + "."):
             skipped.append(f"{folder}/{name}: a compressed copy of {chosen[number]}")
         else:
             raise InputError(

@@ -33,6 +33,9 @@ class HaloModel:
     def name(self, item: int) -> str:
         return f"mock {item} of omega_m={self.omega_m:g}, sigma_8={self.sigma_8:g}"
 
+    def stamp(self, item: int) -> "HaloModel":
+        return self
+
     def load(self, item: int) -> Map:
         planes = _painter(self).paint(int(item))
         data = planes[0] if len(planes) == 1 else np.stack(planes)

@@ -2,20 +2,20 @@
 
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import Executor
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from wlpeaks import progress
-from wlpeaks.backend import thread_count
 from wlpeaks.errors import InputError, positive_number, valid_seed, whole_number
 from wlpeaks.io.maps import write_map
-from wlpeaks.io.names import folder_name, map_name
+from wlpeaks.io.names import UNFINISHED, folder_name, map_name
 from wlpeaks.mocks.cosmologies import COLUMBIA, columbia_subset
 from wlpeaks.mocks.halo_model import HaloModel
-from wlpeaks.outputs import PathLike
-from wlpeaks.parallel import in_order
+from wlpeaks.outputs import PathLike, exclusive, write_text
+from wlpeaks.parallel import Workers
 from wlpeaks.suite import Model, Suite
 
 
@@ -31,7 +31,7 @@ def mock_suite(
     *,
     pixels: int = 1024,
     field_deg: float = 3.5,
-    redshift: float = 1.0,
+    redshift: float | Sequence[float] = 1.0,
     seed: int = 0,
 ) -> Suite:
     """A suite of halo-model maps that are made when they are read, and never stored.
@@ -48,17 +48,20 @@ def mock_suite(
     pixels, field_deg
         The side of a map.
     redshift
-        The redshift of the sources.
+        The redshift of the sources. Several give stacks, whose maps share their lenses.
     """
     pairs = columbia_subset(models) if isinstance(models, int | np.integer) else list(models)
     if len({tuple(pair) for pair in pairs}) < len(pairs):
         raise InputError("the mock cosmologies must all differ")
     numbers = range(1, whole_number("maps", maps, 1, 10**7) + 1)
+    redshifts = tuple(_within("redshift", z, 0.05, 5) for z in np.atleast_1d(redshift).tolist())
+    if len({f"{z:.2f}" for z in redshifts}) < max(len(redshifts), 1):
+        raise InputError("the source redshifts must all differ, by 0.01 or more")
     source = partial(
         HaloModel,
         pixels=whole_number("pixels", pixels, 8, 2**15),
         field_deg=_within("field_deg", field_deg, 0.05, 30),
-        redshifts=(_within("redshift", redshift, 0.05, 5),),
+        redshifts=redshifts,
         seed=valid_seed(seed),
     )
     result = []
@@ -72,34 +75,62 @@ def mock_suite(
         )
     name = (
         f"mock:models={len(pairs)},maps={len(numbers)},pixels={pixels},"
-        f"field={field_deg:g},redshift={redshift:g},seed={seed}"
+        f"field={field_deg:g},redshift={'+'.join(f'{z:g}' for z in redshifts)},seed={seed}"
     )
     return Suite(result, name)
 
 
-def _write(root: Path, task: tuple[int, Model]) -> int:
-    model = task[1]
+def _write(root: Path, model: Model) -> int:
     assert isinstance(model.source, HaloModel)
-    for number, kappa in zip(model.realisations, model, strict=True):
-        name = map_name(model.source.redshifts[0], number)
-        write_map(root / folder_name(model.parameters) / name, kappa)
+    folder = root / folder_name(model.parameters)
+    for index, number in enumerate(model.realisations):
+        paths = [folder / map_name(z, number) for z in model.source.redshifts]
+        if not all(path.exists() for path in paths):
+            kappa = model.load(index)
+            for path, plane in zip(paths, kappa.data.reshape(-1, *kappa.shape[-2:]), strict=True):
+                write_map(path, plane, kappa.pixel_arcmin, overwrite=True)
     return len(model)
 
 
-def simulate(suite: Suite, folder: PathLike, *, threads: int | None = None) -> None:
-    """Write a mock suite in the Columbia layout, into a folder that is new or empty."""
-    root = Path(folder)
-    if not all(isinstance(model.source, HaloModel) for model in suite):
-        raise InputError("simulate takes a suite from mock_suite")
-    if root.exists() and (not root.is_dir() or any(root.iterdir())):
-        raise FileExistsError(f"{root} exists and is not an empty folder; choose another name")
-    root.mkdir(parents=True, exist_ok=True)
-    needed = sum(4 * len(m) * getattr(m.source, "pixels", 0) ** 2 for m in suite)
+def _check_space(suite: Suite, root: Path) -> None:
+    needed = suite.n_maps * suite.geometry.data.nbytes - sum(
+        p.stat().st_size for p in root.glob("*/*.fits")
+    )
     if needed > (free := shutil.disk_usage(root).free):
         raise InputError(
             f"the suite needs {needed / 1e9:.3g} GB but {root} has {free / 1e9:.3g} GB free; "
             "ask for fewer --models, --maps or --pixels"
         )
-    with progress.stage("Simulating", suite.n_maps) as advance:
-        for done in in_order(partial(_write, root), suite.chunks(8), thread_count(threads)):
+
+
+def simulate(
+    suite: Suite, folder: PathLike, *, threads: int | None = None, executor: Executor | None = None
+) -> None:
+    """Write a mock suite in the Columbia layout, into a new or empty folder.
+
+    If the folder holds the same suite unfinished, only its missing maps are written.
+    """
+    root, digest = Path(folder).absolute(), suite.fingerprint()
+    if not all(isinstance(model.source, HaloModel) for model in suite):
+        raise InputError("simulate takes a suite from mock_suite")
+    marker = root / UNFINISHED
+    if marker.is_file() and marker.read_text() != digest:
+        raise InputError(
+            f"{folder} holds an unfinished suite with other settings; repeat its command"
+        )
+    in_use = root.exists() and (
+        not root.is_dir() or any(not p.name.startswith(".") for p in root.iterdir())
+    )
+    if in_use and not marker.is_file():
+        raise FileExistsError(f"{folder} exists and is not an empty folder; choose another name")
+    workers = Workers.of(executor, threads, None, suite.geometry.data.nbytes)
+    with exclusive(root / "suite"), progress.stage("Simulating", suite.n_maps) as advance:
+        _check_space(suite, root)
+        write_text(marker, digest, overwrite=True)
+        for done in workers.in_order(
+            partial(_write, root), (model for _, model in suite.chunks(8))
+        ):
             advance(done)
+        for draft in root.glob("*/.*.fits"):  # What a killed run was writing.
+            draft.unlink()
+        marker.unlink()

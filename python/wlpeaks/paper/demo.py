@@ -1,35 +1,69 @@
-"""The main job on a small mock suite: height against steepness."""
+"""The main job on a small mock suite: height against steepness, and then posteriors."""
 
 from pathlib import Path
 
 from wlpeaks import plots
-from wlpeaks.inference.evaluation import evaluate
+from wlpeaks.inference.emulator import Emulator
+from wlpeaks.inference.evaluation import evaluate, train_and_test
+from wlpeaks.inference.posterior import Posterior
 from wlpeaks.inference.scores import Evaluation
+from wlpeaks.journal import Journal
 from wlpeaks.mocks.suite import mock_suite
 from wlpeaks.outputs import check_output
-from wlpeaks.parameters import fiducial_index
-from wlpeaks.statistics.measuring import measure
+from wlpeaks.parallel import Workers
+from wlpeaks.parameters import FIDUCIAL, fiducial_index, with_s8
+from wlpeaks.statistics.binning import with_edges
+from wlpeaks.statistics.measuring import make_pipeline, measure_many
 from wlpeaks.statistics.peaks import find_peaks
+from wlpeaks.statistics.summaries import Summaries
 
 MEASURES = ("height", "laplace1", "roberts")
-FILES = ("summaries.h5", "peaks.png", "histograms.png", "predictions.png")
+FILES = ("summaries.h5", "peaks.png", "histograms.png", "predictions.png", "contours.png")
+
+
+def _posteriors(noisy: Summaries) -> dict[str, Posterior]:
+    """For one survey of all the fiducial's held-out maps."""
+    train, test = train_and_test(noisy, "held-out")
+    rows = test.values[fiducial_index(test.parameters)]
+    choices = {
+        "power spectrum": ["power"],
+        "peak height": list(noisy.blocks)[:1],
+        "multiscale height and steepness": list(noisy.blocks),
+    }
+    return {
+        title: Emulator(train.select(*names)).posterior(
+            rows.mean(axis=0)[noisy.columns(*names)], len(rows), quiet=True
+        )
+        for title, names in choices.items()
+    }
 
 
 def run_demo(
     folder: Path, *, seed: int = 0, threads: int | None = None, overwrite: bool = False
-) -> dict[str, Evaluation]:
-    """Write FILES into the folder, and return each measure's errors on held-out maps."""
+) -> tuple[dict[str, Evaluation], dict[str, Posterior]]:
+    """Write FILES into the folder. Return the noiseless errors, and the posteriors of an lsst survey."""
     paths = {name: check_output(folder / name, overwrite) for name in FILES}
-    suite = mock_suite(32, 72, pixels=512, field_deg=1.75, seed=seed)
-    summaries = measure(suite, MEASURES, seed=seed, threads=threads)
-    summaries.save(paths["summaries.h5"], overwrite=overwrite)
-    scores = {name: evaluate(summaries.select(name), threads=threads) for name in MEASURES}
+    suite, workers = (
+        mock_suite(24, 120, pixels=512, field_deg=1.75, seed=seed),
+        Workers.of(None, threads),
+    )
+    pipelines = [
+        make_pipeline(suite, MEASURES, "noiseless"),
+        make_pipeline(suite, None, "lsst", seed=seed),
+    ]
+    (noiseless, noisy), _ = measure_many(
+        suite, with_edges(suite, pipelines, 8, workers), workers, Journal()
+    )
+    noiseless.save(paths["summaries.h5"], overwrite=overwrite)
+    scores = {name: evaluate(noiseless.select(name), threads=threads) for name in MEASURES}
+    posteriors = _posteriors(noisy)
     kappa = suite[fiducial_index(suite.parameters)].load(0)
     figures = {
         "peaks.png": plots.peak_map(kappa, find_peaks(kappa, MEASURES), "A mock map and its peaks"),
-        "histograms.png": plots.histograms(summaries),
+        "histograms.png": plots.histograms(noiseless),
         "predictions.png": plots.predictions(scores),
+        "contours.png": plots.corner(posteriors, truth=with_s8(FIDUCIAL)),
     }
     for name, figure in figures.items():
         plots.save(figure, paths[name], overwrite=overwrite)
-    return scores
+    return scores, posteriors

@@ -24,9 +24,12 @@ def histograms(summaries: Summaries) -> Figure:
     name = "S8" if "S8" in parameters else next(iter(parameters))
     colours = ScalarMappable(Normalize(), colormaps["viridis"])
     shades = colours.to_rgba(parameters[name])
-    statistics = summaries.pipeline.statistics
-    figure, (axes,) = panels(1, len(statistics), 3.9, 3.3)
-    for ax, statistic in zip(axes, statistics, strict=True):
+    statistics = [s for s in summaries.pipeline.statistics if not s.is_power and s.against is None]
+    figure, grid = panels(-(-len(statistics) // 3), min(len(statistics), 3), 3.9, 3.3)
+    axes = grid.ravel()
+    for ax in axes[len(statistics) :]:
+        ax.set_visible(False)
+    for ax, statistic in zip(axes, statistics, strict=False):
         edges = np.array(statistic.edges)
         for rows, shade in zip(summaries.select(statistic.name).values, shades, strict=True):
             density = rows.mean(axis=0) / np.diff(edges)
@@ -36,7 +39,7 @@ def histograms(summaries: Summaries) -> Figure:
             margin = 0.15 * (edges[-2] - edges[1])
             ax.set_xlim(max(edges[0], edges[1] - margin), min(edges[-1], edges[-2] + margin))
     axes[0].set_ylabel("peaks per map and unit value")
-    figure.colorbar(colours, ax=axes, label=label(name), pad=0.02)
+    figure.colorbar(colours, ax=grid, label=label(name), pad=0.02)
     return figure
 
 

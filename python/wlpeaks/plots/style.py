@@ -21,10 +21,13 @@ def panels(
 ) -> tuple[Figure, Any]:
     """A figure and its 2-D array of axes, each about width x height inches."""
     figure = Figure(figsize=(cols * width, rows * height), layout="constrained")
-    axes = figure.subplots(rows, cols, squeeze=False, **share)
+    return figure, style_axes(figure.subplots(rows, cols, squeeze=False, **share))
+
+
+def style_axes(axes: Any) -> Any:
     for ax in axes.flat:
         ax.tick_params(direction="in", top=True, right=True, which="both")
-    return figure, axes
+    return axes
 
 
 def save(figure: Figure, path: PathLike, *, overwrite: bool = False) -> None:

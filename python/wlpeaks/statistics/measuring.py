@@ -1,7 +1,7 @@
 """From a suite to its summaries."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,97 +9,46 @@ from typing import Any
 import numpy as np
 
 from wlpeaks import progress
-from wlpeaks.backend import thread_count
-from wlpeaks.errors import InputError, warn, whole_number
+from wlpeaks.errors import InputError, warn
+from wlpeaks.journal import Journal, keeping
 from wlpeaks.maps import Array, Map
-from wlpeaks.parallel import in_order
-from wlpeaks.statistics.binning import default_bin_count, edges_from_values
-from wlpeaks.statistics.peaks import is_one_measure, named_measures
+from wlpeaks.outputs import PathLike, check_output
+from wlpeaks.parallel import Share, Workers
+from wlpeaks.statistics.binning import with_edges
 from wlpeaks.statistics.pipeline import Measured, Pipeline
-from wlpeaks.statistics.statistic import Statistic
+from wlpeaks.statistics.presets import statistics_from
 from wlpeaks.statistics.summaries import AREA_TOLERANCE, Summaries
-from wlpeaks.suite import Model, Suite
+from wlpeaks.suite import Model, Suite, fingerprint
 from wlpeaks.survey.noise import draw_keys
 from wlpeaks.survey.survey import Survey
 
 _BATCH_PIXELS = 2**18  # Small maps are measured together, up to this many pixels.
-_TASK_PIXELS, _TASK_MAPS = 2**24, 256
-_PILOT_PIXELS, _PILOT_VALUES = 2**22, 2**20
-_MEMORY_FOR_MAPS = 300e6
 
 
-def statistics_from(measures: Any, survey: Survey, bins: Any = None) -> tuple[Statistic, ...]:
-    """Statistics from names, kernels or statistics. `bins` gives edges to those without."""
-    if measures is None:
-        measures = ["height", "sobel" if survey.is_noisy else "roberts"]
-    if isinstance(measures, Mapping):
-        statistics = [Statistic(m, name=name) for name, m in named_measures(measures).items()]
-    else:
-        listed = [measures] if is_one_measure(measures) else measures
-        statistics = [m if isinstance(m, Statistic) else Statistic(m) for m in listed]
-    if not statistics:
-        raise InputError("give at least one measure")
-    if isinstance(bins, Mapping):
-        if unknown := set(bins) - {statistic.name for statistic in statistics}:
-            raise InputError(f"there are bins for {', '.join(unknown)}, which is not measured")
-        return tuple(replace(s, edges=bins.get(s.name, s.edges)) for s in statistics)
-    if np.iterable(bins):
-        return tuple(replace(s, edges=bins) if s.edges is None else s for s in statistics)
-    return tuple(statistics)
-
-
-def _pilot_samples(pipelines: Sequence[Pipeline], limit: int, task: Model) -> list[list[Array]]:
-    kappa, draws = task.load(0), draw_keys([0], task.key, task.realisations[0])
-    result = []
-    for pipeline in pipelines:
-        samples = pipeline.samples(pipeline.survey.resample(kappa, threads=1)[None], draws)
-        result.append([values[:: len(values) // limit + 1].copy() for values in samples])
-    return result
-
-
-def _workers(example: Map, threads: int | None) -> tuple[int, int]:
-    """How many maps to work on at once, and the threads for each, within the memory allowed."""
-    total = thread_count(threads)
-    workers = max(min(total, int(_MEMORY_FOR_MAPS // (3 * example.data.nbytes + 1))), 1)
-    return workers, total // workers
-
-
-def prepare(
+def make_pipeline(
     suite: Suite,
-    pipelines: Sequence[Pipeline],
-    bins: int | None = None,
-    threads: int | None = None,
-) -> list[Pipeline]:
-    """Fix the pipelines' geometry from the suite's first map, and their edges from a sample."""
-    example = suite[0].load(0)
-    pipelines = [
-        # Maps with no parameters are never compared, so they may differ in shape.
-        replace(p, survey=p.survey.for_maps_like(example)) if suite.parameters else p
-        for p in pipelines
-    ]
-    unbinned = [i for i, p in enumerate(pipelines) if any(s.edges is None for s in p.statistics)]
-    if not unbinned:
-        return list(pipelines)
-    count = default_bin_count(int(np.median([len(model) for model in suite])))
-    count = count if bins is None else whole_number("bins", bins, 1, 2**20)
-    sample = suite.sample(int(np.clip(_PILOT_PIXELS // example.data.size, 48, 256)))
-    tasks = [model.take([i]) for model in sample for i in range(len(model))]
-    work = partial(_pilot_samples, [pipelines[i] for i in unbinned], _PILOT_VALUES // len(tasks))
-    results = []
-    with progress.stage("Choosing bins", len(tasks)) as advance:
-        for result in in_order(work, tasks, _workers(example, threads)[0]):
-            results.append(result)
-            advance(1)
-    for position, index in enumerate(unbinned):
-        statistics = list(pipelines[index].statistics)
-        for i, statistic in enumerate(statistics):
-            if statistic.edges is None:
-                values = np.concatenate([result[position][i] for result in results])
-                statistics[i] = replace(
-                    statistic, edges=edges_from_values(values, count, statistic.name)
-                )
-        pipelines[index] = replace(pipelines[index], statistics=tuple(statistics))
-    return list(pipelines)
+    measures: Any,
+    survey: Survey | str,
+    bins: Any = None,
+    boundary: str = "drop",
+    seed: int = 0,
+    pairs: bool = False,
+) -> Pipeline:
+    """A pipeline with the suite's geometry. Its statistics may still lack edges."""
+    survey = Survey.of(survey)
+    if (
+        suite.label_names
+    ):  # Maps with no parameters are never compared, so they may differ in shape.
+        survey = survey.for_maps_like(suite.geometry, suite.mask)
+    return Pipeline(survey, statistics_from(measures, survey, bins, pairs), boundary, seed)
+
+
+def pipeline_settings(pipelines: Sequence[Pipeline]) -> dict[str, Any]:
+    """What a journal must agree on."""
+    names = ("survey", "statistics", "boundary", "seed")
+    return {
+        name: fingerprint([getattr(pipeline, name) for pipeline in pipelines]) for name in names
+    }
 
 
 def _similar_maps(model: Model) -> Iterator[list[Map]]:
@@ -118,34 +67,44 @@ def _similar_maps(model: Model) -> Iterator[list[Map]]:
 
 
 def _measure_chunk(
-    pipelines: Sequence[Pipeline], where: dict[str, Any], task: tuple[int, Model]
-) -> tuple[int, list[Measured]]:
-    index, model = task
+    pipelines: Sequence[Pipeline], share: Share, task: tuple[Model, Sequence[int]]
+) -> list[Array]:
+    """Each pipeline's `Measured` arrays, and then the signals of the pipelines that the task lists."""
+    model, wanted = task
     parts: list[list[Measured]] = [[] for _ in pipelines]
-    done, key = 0, model.key
+    kept: dict[int, list[Array]] = {i: [] for i in wanted}
+    done, key, where = 0, model.key, share.where
     for run in _similar_maps(model):
         draws = draw_keys(np.arange(len(run)), key, model.realisations[done : done + len(run)])
         done += len(run)
-        for pipeline, measured in zip(pipelines, parts, strict=True):
+        for i, pipeline in enumerate(pipelines):
             if pipeline.survey.shape is None:
                 pipeline = replace(pipeline, survey=pipeline.survey.for_maps_like(run[0]))
-            maps = [pipeline.survey.resample(kappa, **where) for kappa in run]
-            batch = maps[0][None] if len(maps) == 1 else np.stack(maps)
-            measured.append(pipeline.summarise(batch, draws, **where))
-    return index, [Measured.joined(measured) for measured in parts]
+            if i == 0 or pipeline.survey is not pipelines[i - 1].survey:
+                maps = [pipeline.survey.signal(kappa, **where) for kappa in run]
+                batch = maps[0][None] if len(maps) == 1 else np.stack(maps)
+            parts[i].append(pipeline.summarise(batch, draws, **where))
+            if i in kept:
+                kept[i].append(batch.copy())
+    return [array for part in parts for array in Measured.joined(part)] + [
+        np.concatenate(k) for k in kept.values()
+    ]
 
 
 def _collect(suite: Suite, pipeline: Pipeline, measured: list[Measured]) -> Summaries:
     """Leave out the maps whose usable area is not the suite's: their counts would be biased."""
-    area = float(np.median(np.concatenate([m.area for m in measured])))
-    if area == 0:
+    area = np.median(np.concatenate([m.area for m in measured]), axis=0)
+    if not area.all():
         raise InputError(
             f"most maps of {suite.name} have no usable pixels; check the mask and NaNs"
         )
     comparable = pipeline.survey.shape is not None
-    keep = [(np.abs(m.area / area - 1) <= AREA_TOLERANCE) | (not comparable) for m in measured]
+    keep = [
+        (np.abs(m.area / area - 1) <= AREA_TOLERANCE).all(axis=1) | (not comparable)
+        for m in measured
+    ]
     skipped = [
-        f"{model.name(i)}: its usable area is {m.area[i] / area:.1%} of the other maps'"
+        f"{model.name(i)}: its usable area is {(m.area[i] / area).min():.1%} of the other maps'"
         for model, m, kept in zip(suite, measured, keep, strict=True)
         for i in np.flatnonzero(~kept).tolist()
     ]
@@ -154,19 +113,24 @@ def _collect(suite: Suite, pipeline: Pipeline, measured: list[Measured]) -> Summ
         raise InputError(f"the maps of {suite.name} all differ in area; give them one mask")
     if skipped:
         warn(f"left out {len(skipped)} map(s) with NaN or blank pixels, such as {skipped[0]}")
-    binned = sum(m.values.sum(axis=0) for m in measured)
+    binned = np.sum([m.values.sum(axis=0) for m in measured], axis=0)
     peaks = np.sum([m.peaks.sum(axis=0) for m in measured], axis=0)
+    blocks = pipeline.blocks
     summaries = Summaries(
-        values=[measured[i].values[keep[i]] for i in models],
+        values=[
+            measured[i].values if keep[i].all() else measured[i].values[keep[i]] for i in models
+        ],
         parameters={name: values[models] for name, values in suite.parameters.items()},
         realisations=[suite[i].realisations[keep[i]] for i in models],
+        labels={name: [suite[i].labels[name][keep[i]] for i in models] for name in suite[0].labels},
         pipeline=pipeline,
-        area=area if comparable else math.nan,
+        area=dict(zip(blocks, area.tolist(), strict=True)) if comparable else {},
         coverage={
-            name: float(np.asarray(binned)[block].sum() / max(total, 1))
-            for (name, block), total in zip(pipeline.blocks.items(), peaks, strict=True)
+            s.name: float(binned[blocks[s.name]].sum() / max(total, 1))
+            for s, total in zip(pipeline.statistics, peaks, strict=True)
+            if not s.is_power
         },
-        skipped=tuple(skipped),
+        skipped=(*suite.unreadable, *skipped),
         source=suite.name,
     )
     summaries.check_coverage()
@@ -176,25 +140,49 @@ def _collect(suite: Suite, pipeline: Pipeline, measured: list[Measured]) -> Summ
 def measure_many(
     suite: Suite,
     pipelines: Sequence[Pipeline],
-    *,
-    threads: int | None = None,
-    device: str | None = None,
-) -> list[Summaries]:
-    """Run prepared pipelines over a suite, reading each map once."""
-    example = suite[0].load(0)
-    workers, threads_each = _workers(example, threads)
-    size = int(np.clip(_TASK_PIXELS // example.data.size, 1, _TASK_MAPS))
-    del example
-    work = partial(_measure_chunk, pipelines, {"threads": threads_each, "device": device})
+    workers: Workers,
+    journal: Journal,
+    keep: tuple[int, Sequence[int]] = (-1, ()),
+) -> tuple[list[Summaries], list[Array]]:
+    """Run pipelines over a suite, reading each map once.
+
+    `keep` is (a model's index, pipelines' indices). That model's signals for those pipelines are
+    returned too, for drawing more noise on.
+    """
+    chunks = list(suite.chunks())
+    tasks = ((model, keep[1] if index == keep[0] else ()) for index, model in chunks)
+    edges, work = (
+        fingerprint([p.statistics for p in pipelines]),
+        partial(_measure_chunk, pipelines, workers.share),
+    )
+    results = journal.run(
+        work, tasks, lambda task: fingerprint(task[0].fingerprint(), task[1], edges), workers
+    )
     parts: list[list[list[Measured]]] = [[[] for _ in suite] for _ in pipelines]
+    signals = []
+    read: list[list[Array]] = [[] for _ in suite]
     with progress.stage("Measuring", suite.n_maps) as advance:
-        for index, results in in_order(work, suite.chunks(size), workers):
-            for by_model, measured in zip(parts, results, strict=True):
-                by_model[index].append(measured)
-            advance(len(results[0].area))
-    return [
-        _collect(suite, pipeline, [Measured.joined(chunks) for chunks in parts.pop(0)])
-        for pipeline in pipelines
+        for (index, model), arrays in zip(chunks, results, strict=True):
+            for i, by_model in enumerate(parts):
+                by_model[index].append(Measured(*arrays[3 * i : 3 * i + 3]))
+            if index == keep[0]:
+                signals.append(arrays[3 * len(pipelines) :])
+            read[index].append(model.realisations)
+            advance(len(model))
+    # An archive's maps were read in its order, not the suite's.
+    orders = [
+        np.argsort(np.concatenate(r))[np.argsort(np.argsort(m.realisations))]
+        for r, m in zip(read, suite, strict=True)
+    ]
+    summaries = []
+    for pipeline, by_model in zip(pipelines, parts, strict=True):
+        measured = [
+            Measured(*(array[order] for array in Measured.joined(by_model.pop(0))))
+            for order in orders
+        ]
+        summaries.append(_collect(suite, pipeline, measured))
+    return summaries, [
+        np.concatenate(chunks)[orders[keep[0]]] for chunks in zip(*signals, strict=True)
     ]
 
 
@@ -205,17 +193,22 @@ def measure(
     *,
     bins: Any = None,
     boundary: str = "drop",
+    pairs: bool = False,
     seed: int = 0,
+    output: PathLike | None = None,
+    overwrite: bool = False,
+    skip_unreadable: bool = False,
     threads: int | None = None,
     device: str | None = None,
+    executor: Executor | None = None,
 ) -> Summaries:
     """Measure every map of a suite, a few at a time.
 
     Parameters
     ----------
     measures
-        Names of measures, kernels or `Statistic` values. By default, ``height`` and a steepness:
-        ``roberts`` without noise and ``sobel`` with it.
+        Kernels, `Statistic` values, or names as `Statistic.parse` reads them. By default, ``height``
+        and ``roberts`` without noise, and the preset ``multiscale`` with it.
     survey
         A `Survey`, or ``noiseless``, ``des`` or ``lsst``.
     bins
@@ -223,10 +216,29 @@ def measure(
         given come from a sample of the suite.
     boundary
         ``drop`` or ``periodic``.
+    pairs
+        For stacks, whether to measure each pair of redshift bins too.
     seed
         Fixes the shape noise.
+    output
+        A file for the result. The run then saves as it goes, and carries on if it is repeated.
+    skip_unreadable
+        Whether to leave out maps that cannot be read, and list them in `Summaries.skipped`.
+    executor
+        Runs the work in its own workers, which read the files themselves. `threads` is then theirs.
     """
-    survey = Survey.of(survey)
-    pipeline = Pipeline(survey, statistics_from(measures, survey, bins), boundary, seed)
-    pipelines = prepare(suite, [pipeline], None if np.iterable(bins) else bins, threads)
-    return measure_many(suite, pipelines, threads=threads, device=device)[0]
+    path = None if output is None else check_output(output, overwrite)
+    if skip_unreadable:
+        suite = suite.readable(Workers.of(executor, threads))
+    workers = Workers.of(executor, threads, device, suite.geometry.data.nbytes)
+    pipelines = [make_pipeline(suite, measures, survey, bins, boundary, seed, pairs)]
+    count = None if np.iterable(bins) else bins
+    with keeping(
+        path, pipeline_settings(pipelines) | {"bins": fingerprint(count)}, overwrite
+    ) as journal:
+        (summaries,), _ = measure_many(
+            suite, with_edges(suite, pipelines, count, workers), workers, journal
+        )
+        if path is not None:
+            summaries.save(path, overwrite=overwrite)
+    return summaries

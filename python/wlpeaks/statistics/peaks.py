@@ -123,4 +123,4 @@ def peak_counts(
     rows = backend.count_peaks(
         maps, measures, edges, mask=mask, boundary=boundary, threads=threads, device=device
     )
-    return rows[..., : -1 - len(measures)]
+    return rows[..., : -2 * len(measures)]

@@ -1,99 +1,67 @@
 """The HDF5 file of `Summaries`. docs/formats.md describes it."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
-from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from wlpeaks.errors import InputError
-from wlpeaks.outputs import PathLike, atomic_output
+from wlpeaks import hdf5
 from wlpeaks.statistics.pipeline import Pipeline
 from wlpeaks.statistics.statistic import Statistic
-from wlpeaks.survey.survey import Survey
+from wlpeaks.survey.storage import read_survey, write_survey
 
-FORMAT, FORMAT_VERSION = "wlpeaks summaries", 1
-_TEXT = h5py.string_dtype()
-
-
-def _text(strings: Any) -> Any:
-    return np.array([s.encode(errors="backslashreplace") for s in strings], _TEXT)
+FORMAT = hdf5.Format("wlpeaks summaries", 1, "wlpeaks measure")
 
 
 def _write_pipeline(group: h5py.Group, pipeline: Pipeline) -> None:
-    settings = asdict(pipeline)
-    for name, value in list(settings["survey"].items()):
-        if isinstance(value, np.ndarray):
-            group.create_dataset(name, data=settings["survey"].pop(name), compression="gzip")
-    group["settings"] = json.dumps(settings)
+    write_survey(group.create_group("survey"), pipeline.survey)
+    statistics = [asdict(statistic) for statistic in pipeline.statistics]
+    group["settings"] = json.dumps(
+        {"statistics": statistics, "boundary": pipeline.boundary, "seed": pipeline.seed}
+    )
 
 
 def _read_pipeline(group: h5py.Group) -> Pipeline:
     settings = json.loads(group["settings"][()])
-    arrays = {name: group[name][()] for name in group if name != "settings"}
-    survey = Survey(**settings.pop("survey"), **arrays)
     statistics = tuple(Statistic(**statistic) for statistic in settings.pop("statistics"))
-    return Pipeline(survey, statistics, **settings)
+    return Pipeline(read_survey(group["survey"]), statistics, **settings)
 
 
-def write(path: PathLike, fields: dict[str, Any], overwrite: bool) -> None:
+def write(file: h5py.File, fields: dict[str, Any]) -> None:
     values, parameters = fields["values"], fields["parameters"]
-    # Through a Python file, a full disk is an ordinary OSError.
-    with (
-        atomic_output(path, overwrite) as draft,
-        open(draft, "w+b") as raw,
-        h5py.File(raw, "w") as file,
-    ):
-        file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, area=fields["area"])
-        file.attrs["wlpeaks_version"] = version("wlpeaks")
-        counts = [len(rows) for rows in values]
-        table = file.create_dataset("values", (sum(counts), values[0].shape[1]), values[0].dtype)
-        for rows, end in zip(values, np.cumsum(counts), strict=True):
-            table[end - len(rows) : end] = rows
-        file["rows_per_model"] = counts
-        file["realisations"] = np.concatenate(fields["realisations"])
-        file["parameter_names"] = _text(parameters)
-        file["parameters"] = np.reshape(list(parameters.values()), (-1, len(values))).T
-        file["coverage"] = json.dumps(fields["coverage"])
-        file["skipped"] = _text(fields["skipped"])
-        file["source"] = _text([fields["source"]])
-        if fields["pipeline"] is not None:
-            _write_pipeline(file.create_group("pipeline"), fields["pipeline"])
+    counts = [len(rows) for rows in values]
+    table = file.create_dataset("values", (sum(counts), values[0].shape[1]), values[0].dtype)
+    for rows, end in zip(values, np.cumsum(counts), strict=True):
+        table[end - len(rows) : end] = rows
+    file["rows_per_model"] = counts
+    file["realisations"] = np.concatenate(fields["realisations"])
+    file["parameter_names"] = hdf5.text(parameters)
+    file["parameters"] = np.reshape(list(parameters.values()), (-1, len(values))).T
+    file["label_names"] = hdf5.text(fields["labels"])
+    file["labels"] = np.reshape(
+        [np.concatenate(v) for v in fields["labels"].values()], (-1, sum(counts))
+    ).T
+    file["area"], file["coverage"] = json.dumps(fields["area"]), json.dumps(fields["coverage"])
+    file["skipped"] = hdf5.text(fields["skipped"])
+    file["source"] = hdf5.text([fields["source"]])
+    if fields["pipeline"] is not None:
+        _write_pipeline(file.create_group("pipeline"), fields["pipeline"])
 
 
-@contextmanager
-def reading(path: PathLike) -> Iterator[dict[str, Any]]:
-    """Yield the fields of a file. Whatever is wrong with them is reported with the file's name."""
-    if not Path(path).is_file():
-        raise FileNotFoundError(f"{path} is not a file; give one that wlpeaks measure wrote")
-    try:
-        with h5py.File(path, "r", locking=False) as file:
-            if file.attrs.get("format") != FORMAT:
-                raise InputError("wlpeaks measure did not write it")
-            if file.attrs["format_version"] > FORMAT_VERSION:
-                raise InputError(
-                    f"it has format version {file.attrs['format_version']}; upgrade wlpeaks"
-                )
-            starts = np.cumsum(file["rows_per_model"][()])[:-1]
-            names = file["parameter_names"].asstr()[()]
-            yield {
-                "values": np.split(file["values"][()], starts),
-                "parameters": dict(zip(names, file["parameters"][()].T, strict=True)),
-                "realisations": np.split(file["realisations"][()], starts),
-                "pipeline": _read_pipeline(file["pipeline"]) if "pipeline" in file else None,
-                "area": float(file.attrs["area"]),
-                "coverage": json.loads(file["coverage"][()]),
-                "skipped": tuple(file["skipped"].asstr()[()]),
-                "source": file["source"].asstr()[0],
-            }
-    except InputError as error:
-        raise InputError(f"cannot read {path}: {error}") from None
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"cannot read {path}: it is damaged, or not a summaries file ({error})"
-        ) from None
+def read(file: h5py.File) -> dict[str, Any]:
+    starts = np.cumsum(file["rows_per_model"][()])[:-1]
+    names = file["parameter_names"].asstr()[()]
+    labels = zip(file["label_names"].asstr()[()], file["labels"][()].T, strict=True)
+    return {
+        "values": np.split(file["values"][()], starts),
+        "parameters": dict(zip(names, file["parameters"][()].T, strict=True)),
+        "realisations": np.split(file["realisations"][()], starts),
+        "pipeline": _read_pipeline(file["pipeline"]) if "pipeline" in file else None,
+        "area": json.loads(file["area"][()]),
+        "labels": {name: np.split(column, starts) for name, column in labels},
+        "coverage": json.loads(file["coverage"][()]),
+        "skipped": tuple(file["skipped"].asstr()[()]),
+        "source": file["source"].asstr()[0],
+    }

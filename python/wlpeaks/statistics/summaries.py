@@ -1,23 +1,22 @@
 """The data vectors of a suite, with all that is needed to measure another map in the same way."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from wlpeaks import hdf5
 from wlpeaks.errors import InputError, warn
-from wlpeaks.maps import Array, Map, dense, host_array
+from wlpeaks.maps import Array, as_maps
 from wlpeaks.outputs import PathLike
 from wlpeaks.parameters import matching
 from wlpeaks.statistics import storage
 from wlpeaks.statistics.pipeline import Pipeline
-from wlpeaks.survey.noise import draw_keys
+from wlpeaks.survey.noise import observed_keys
 
 AREA_TOLERANCE = 0.01
 _LEAST_COVERAGE = 0.5
-_OBSERVED_STREAM = 0xFFFFFFF0  # The noise of test maps, which no model of a suite shares.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +33,10 @@ class Summaries:
         For each model, the realisation number of each row.
     pipeline
         How the vectors were made, or None if another tool made them.
+    labels
+        Parameters that vary from map to map: for each name and model, one value per row.
     area
-        The pixels of one map at which a peak can count.
+        For each statistic, the pixels of one map at which a peak can count.
     coverage
         For each statistic, the share of the peaks that fall in its bins.
     skipped
@@ -48,7 +49,8 @@ class Summaries:
     parameters: dict[str, Array]
     realisations: list[Array]
     pipeline: Pipeline | None = None
-    area: float = math.nan
+    labels: dict[str, list[Array]] = field(default_factory=dict)
+    area: dict[str, float] = field(default_factory=dict)
     coverage: dict[str, float] = field(default_factory=dict)
     skipped: tuple[str, ...] = ()
     source: str = ""
@@ -105,12 +107,13 @@ class Summaries:
     @classmethod
     def load(cls, path: PathLike) -> "Summaries":
         """Read a file that `save` wrote."""
-        with storage.reading(path) as fields:
-            return cls(**fields)
+        with hdf5.reading(path, storage.FORMAT) as file:
+            return cls(**storage.read(file))
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write an HDF5 file. It appears only when it is complete."""
-        storage.write(path, vars(self), overwrite)
+        with hdf5.writing(path, storage.FORMAT, overwrite) as file:
+            storage.write(file, vars(self))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -152,6 +155,7 @@ class Summaries:
             self,
             values=[rows[:, columns] for rows in self.values],
             pipeline=pipeline,
+            area={name: pixels for name, pixels in self.area.items() if name in names},
             coverage={name: share for name, share in self.coverage.items() if name in names},
         )
 
@@ -163,6 +167,7 @@ class Summaries:
             values=[self.values[i] for i in models],
             parameters={name: values[models] for name, values in self.parameters.items()},
             realisations=[self.realisations[i] for i in models],
+            labels={name: [rows[i] for i in models] for name, rows in self.labels.items()},
         )
 
     def without(self, *cosmologies: Any) -> "Summaries":
@@ -173,10 +178,13 @@ class Summaries:
     def with_realisations(self, numbers: Any) -> "Summaries":
         """Keep only the rows with these realisation numbers."""
         keep = [np.isin(present, numbers) for present in self.realisations]
+
+        def kept(arrays: list[Array]) -> list[Array]:
+            return [rows[k] for rows, k in zip(arrays, keep, strict=True)]
+
+        labels = {name: kept(arrays) for name, arrays in self.labels.items()}
         return replace(
-            self,
-            values=[rows[k] for rows, k in zip(self.values, keep, strict=True)],
-            realisations=[rows[k] for rows, k in zip(self.realisations, keep, strict=True)],
+            self, values=kept(self.values), realisations=kept(self.realisations), labels=labels
         )
 
     def check_coverage(self) -> None:
@@ -200,13 +208,16 @@ class Summaries:
             raise InputError(
                 "these summaries are not of a suite of like maps, so none can be compared"
             )
-        listed, leading = as_maps(maps, pixel_arcmin)
+        survey = pipeline.survey
+        listed, leading = as_maps(maps, pixel_arcmin, len(pipeline.survey.shape))
         rows = np.empty((len(listed), self.n_bins), self.values[0].dtype)
         for i, kappa in enumerate(listed):
-            draws = draw_keys([0], _OBSERVED_STREAM, i) if add_noise else None
-            batch = pipeline.survey.resample(kappa, **where)[None]
-            measured = pipeline.summarise(batch, draws, **where)
-            share = measured.area[0] / self.area
+            batch = (survey.signal if add_noise else survey.match)(kappa, **where)[None]
+            measured = pipeline.summarise(
+                batch, observed_keys(batch) if add_noise else None, **where
+            )
+            shares = measured.area[0] / [self.area[s.name] for s in pipeline.statistics]
+            share = shares[np.abs(shares - 1).argmax()]
             if abs(share - 1) > AREA_TOLERANCE:
                 raise InputError(
                     f"{kappa.name} has another mask: its usable area is {share:.1%} of the "
@@ -214,17 +225,3 @@ class Summaries:
                 )
             rows[i] = measured.values[0]
         return rows.reshape(*leading, self.n_bins)
-
-
-def as_maps(maps: Any, pixel_arcmin: float | None) -> tuple[list[Map], tuple[int, ...]]:
-    """Single maps from a `Map`, an array or a list of either, and the shape that they came in."""
-    if isinstance(maps, list | tuple) and all(np.ndim(item) >= 2 for item in maps):
-        listed = [kappa for item in maps for kappa in as_maps(item, pixel_arcmin)[0]]
-        return listed, (len(listed),)
-    whole = maps if isinstance(maps, Map) else Map(maps)
-    data, scale = host_array(whole.data), pixel_arcmin or whole.pixel_arcmin
-    leading = data.shape[:-2]
-    return [
-        Map(dense(data[index]), scale, whole.name + (str(list(index)) if index else ""))
-        for index in np.ndindex(leading)
-    ], leading

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+import zlib
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ import numpy as np
 from wlpeaks import backend
 from wlpeaks.errors import positive_number, valid_seed, whole_number
 from wlpeaks.maps import Array, known_scale
+
+MAX_DRAWS, MAX_REDSHIFT_BINS = 2**24, 2**8  # Together they fill one word of the key.
+_OBSERVED_STREAM = 0xFFFFFFF0  # No model of a suite has this key: theirs have 31 bits.
 
 
 def noise_sigma(pixel_arcmin: float, n_gal: float, sigma_e: float) -> float:
@@ -23,6 +27,44 @@ def draw_keys(maps: Any, model: Any, realisations: Any, numbers: Any = 0) -> Arr
     keys = np.empty((len(maps), 4), np.uint32)
     keys[:, 0], keys[:, 1], keys[:, 2], keys[:, 3] = maps, model, realisations, numbers
     return keys
+
+
+def observed_keys(kappa: Array) -> Array:
+    """The key for a simulated map that stands in for an observed one.
+
+    It comes from the pixels, so that different maps differ in noise however they are passed.
+    """
+    pixels = np.ascontiguousarray(kappa, np.float32)
+    return draw_keys([0], _OBSERVED_STREAM, zlib.crc32(pixels.data))
+
+
+def gaussian_field(shape: tuple[int, ...], draws: Array, seed: int, **where: Any) -> Array:
+    """Unit normals (draws, *shape). Each redshift bin has the top byte of the draw number to itself."""
+    planes = math.prod(shape[:-2])
+    keys = np.repeat(draws, planes, axis=0)
+    keys[:, 0] = 0
+    keys[:, 3] += np.tile(np.arange(planes, dtype=np.uint32), len(draws)) * np.uint32(MAX_DRAWS)
+    zeros = np.zeros(shape[-2:], np.float32)
+    return backend.add_noise(zeros, backend.Noise(keys, seed, 1.0), **where).reshape(-1, *shape)
+
+
+def rotated_galaxies(
+    galaxies: Array, shape: tuple[int, ...], draws: Array, seed: int, **where: Any
+) -> Array:
+    """The complex shear (draws, *shape) of galaxies that keep their place and size but turn at random."""
+    size, count = math.prod(shape), len(galaxies)
+    shear = np.empty((len(draws), size), np.complex64)
+    for row, draw in zip(shear, draws, strict=True):
+        # The direction of a pair of normals is uniform.
+        pairs = gaussian_field((-(-count // 512), 1024), draw[None], seed, **where).view(
+            np.complex64
+        )
+        turned = pairs.ravel()[:count]
+        turned *= galaxies["amplitude"] / np.maximum(np.abs(turned), np.float32(1e-20))
+        row.real, row.imag = (
+            np.bincount(galaxies["pixel"], part, size) for part in (turned.real, turned.imag)
+        )
+    return shear.reshape(-1, *shape)
 
 
 def add_shape_noise(

@@ -1,0 +1,171 @@
+"""The options that describe a survey and its statistics."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from wlpeaks.cli.options import COUNT, PATH, POSITIVE, Command, bundle, choice, stack
+
+
+def _like(path: Path, rotate: bool) -> Any:
+    from wlpeaks.io.massmaps import read_mass_map
+
+    return read_mass_map(path).survey(rotate_galaxies=rotate)
+
+
+def _survey(
+    preset: str | None,
+    default: str,
+    resolution: float | None,
+    n_gal: tuple[float, ...],
+    sigma_e: float | None,
+    mask: Path | None,
+    noise_map: Path | None,
+    redshift_bins: int | None,
+    like: Path | None,
+    rotate_galaxies: bool,
+) -> tuple[str, Any]:
+    from wlpeaks.io.maps import read_map
+    from wlpeaks.survey.survey import PRESETS, Survey
+
+    given: dict[str, Any] = {
+        "pixel_arcmin": resolution,
+        "sigma_e": sigma_e,
+        "redshift_bins": redshift_bins,
+    }
+    given |= {"n_gal": n_gal[0] if len(n_gal) == 1 else n_gal or None}
+    given |= {
+        name: read_map(path, 1.0).data
+        for name, path in [("mask", mask), ("noise", noise_map)]
+        if path
+    }
+    given = {name: value for name, value in given.items() if value is not None}
+    if like:
+        if given or preset:
+            raise click.UsageError(
+                "--like sets the whole survey; leave out the other survey options"
+            )
+        return "noiseless", _like(like, rotate_galaxies)
+    if rotate_galaxies:
+        raise click.UsageError("--rotate-galaxies needs the mass map that holds them; add --like")
+    if noise_map:
+        given.setdefault("n_gal", None)
+    survey = Survey(**PRESETS[preset or default] | given)
+    if sigma_e is not None and survey.n_gal is None:
+        raise click.UsageError("--sigma-e needs a galaxy density; add --n-gal")
+    return preset or default, survey
+
+
+def survey(default: str) -> Callable[[Command], Command]:
+    """The command gets `survey=(the preset's name, a Survey)`."""
+    presets = (
+        f"des is 2' pixels and 8 galaxies per square arcmin; lsst is 1' and 26. Default: {default}."
+    )
+    return bundle(
+        "survey",
+        _survey,
+        click.option("--survey", "preset", type=choice("noiseless", "des", "lsst"), help=presets),
+        click.option(
+            "--resolution", type=POSITIVE, metavar="X", help="The survey's pixel size in arcmin."
+        ),
+        click.option(
+            "--n-gal",
+            type=POSITIVE,
+            multiple=True,
+            metavar="X",
+            help="Galaxies per square arcmin. Repeat it for each redshift bin.",
+        ),
+        click.option(
+            "--sigma-e", type=POSITIVE, metavar="X", help="Their ellipticity scatter. Default: 0.4."
+        ),
+        click.option("--mask", type=PATH, help="A map that is 1 where observed and 0 elsewhere."),
+        click.option(
+            "--noise-map", type=PATH, help="A map of each pixel's noise, in place of --n-gal."
+        ),
+        click.option(
+            "--redshift-bins", type=COUNT, metavar="N", help="Each map is a stack of so many."
+        ),
+        click.option(
+            "--like", type=PATH, help="Observe the simulations like this file from massmap."
+        ),
+        click.option(
+            "--rotate-galaxies", is_flag=True, help="With --like, take the noise from its galaxies."
+        ),
+        default=default,
+    )
+
+
+def _measure(name: str) -> Any:
+    from wlpeaks.io.maps import is_map_file, read_map
+    from wlpeaks.statistics.statistic import Statistic
+
+    return (
+        Statistic(read_map(name).data, name=Path(name).stem)
+        if is_map_file(Path(name).name)
+        else name.lower()
+    )
+
+
+def _edges(text: str) -> Any:
+    import numpy as np
+
+    from wlpeaks.errors import whole_number
+
+    try:
+        low, high, count = map(float, text.split(":"))
+    except ValueError:
+        raise click.UsageError(
+            f"--bins takes a number, paper or LOW:HIGH:NUMBER, not {text!r}"
+        ) from None
+    return np.linspace(low, high, whole_number("--bins", count, 1, 2**20) + 1)
+
+
+def _statistics(
+    names: tuple[str, ...], bins: str | None, survey: tuple[str, Any], boundary: str, pairs: bool
+) -> dict[str, Any]:
+    from wlpeaks.paper.setups import paper_edges
+
+    measures, edges = list(dict.fromkeys(map(_measure, names))), None
+    if bins is not None and bins.lower() == "paper":
+        measures = measures or ["height", "sobel_published" if survey[1].is_noisy else "roberts"]
+        edges = {
+            name: paper_edges(name, survey[0]) for name in (getattr(m, "name", m) for m in measures)
+        }
+    elif bins is not None:
+        edges = int(bins) if bins.isdecimal() else _edges(bins)  # type: ignore[assignment]
+    return {
+        "measures": measures or None,
+        "survey": survey[1],
+        "bins": edges,
+        "boundary": boundary,
+        "pairs": pairs,
+    }
+
+
+def statistics(default_survey: str) -> Callable[[Command], Command]:
+    """The command gets `statistics=` the keywords of `measure` that define its pipeline."""
+    names = (
+        "height, laplace1, laplace2, roberts, sobel, sobel_published, power, multiscale, or a kernel's .npy "
+        "file. Add @ARCMIN to smooth, and :starlet, :snr or :minima; A*B is a joint histogram. Repeatable. "
+        "Default: height and roberts, or with noise multiscale."
+    )
+    pipeline = bundle(
+        "statistics",
+        _statistics,
+        click.option("--measure", "names", multiple=True, metavar="NAME", help=names),
+        click.option(
+            "--bins",
+            metavar="BINS",
+            help="A number of bins, 'paper', or LOW:HIGH:NUMBER. Default: from the data.",
+        ),
+        click.option(
+            "--boundary",
+            type=choice("drop", "periodic"),
+            default="drop",
+            help="Drop the peaks near the edge (default), or wrap the map.",
+        ),
+        click.option("--pairs", is_flag=True, help="Measure each pair of redshift bins too."),
+    )
+    return stack(survey(default_survey), pipeline)

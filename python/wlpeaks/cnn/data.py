@@ -1,0 +1,147 @@
+"""Tiles for the networks. A batch is a function of the seed, the epoch and the step alone."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from wlpeaks import backend
+from wlpeaks.maps import Array, Map
+from wlpeaks.parallel import in_order, prefetched
+from wlpeaks.statistics.summaries import AREA_TOLERANCE
+from wlpeaks.suite import Suite
+from wlpeaks.survey.noise import draw_keys
+from wlpeaks.survey.survey import Survey
+
+LARGEST_TILE = 256
+_GROUP_BYTES = 2**28  # Tiles are shuffled within groups of maps of this size.
+_CACHE_BYTES = 2**31
+
+
+class Batch(NamedTuple):
+    tiles: Array  # (n, 1, side, side), NaN where there is no data
+    labels: Array  # (n, parameters)
+    usable: Array  # (n,)
+
+
+def default_tile(shape: tuple[int, ...], halve: bool) -> int:
+    """The largest side, up to the paper's 256, that divides the map's shorter side evenly.
+
+    With `halve`, a small map still gives four tiles: an epoch then has more and cheaper steps.
+    """
+    side = min(shape[-2:])
+    return side // max(-(-side // LARGEST_TILE), 2 if halve and side >= 64 else 1)
+
+
+def cut(maps: Array, side: int) -> Array:
+    """A view (n, down, across, side, side) of maps (n, ny, nx). What is left over is dropped."""
+    down, across = maps.shape[1] // side, maps.shape[2] // side
+    return (
+        maps[:, : down * side, : across * side].reshape(-1, down, side, across, side).swapaxes(2, 3)
+    )
+
+
+def usable_tiles(observed: Array, survey: Survey, side: int) -> Array:
+    """Which tiles (n, down, across) have data, and have lost little more than the survey's mask."""
+    lost = cut(np.isnan(observed), side).mean(axis=(3, 4))
+    expected = 0 if survey.mask is None else cut(~survey.mask[None], side).mean(axis=(3, 4))
+    return (lost - expected <= AREA_TOLERANCE) & (lost < 1)
+
+
+def resampled(survey: Survey, kappa: Map, simulated: bool = True) -> Array:
+    """The map on the survey's pixels, in float32, with NaN for every kind of invalid pixel."""
+    pixels = (survey.signal if simulated else survey.match)(kappa, threads=1)
+    return backend.degrade(pixels, 1, threads=1).astype(np.float32, copy=False)
+
+
+class MapStore:
+    """The maps of a suite, numbered from 0, as a survey observes them. What fits stays in memory."""
+
+    def __init__(
+        self, suite: Suite, survey: Survey, names: Sequence[str], seed: int, threads: int
+    ) -> None:
+        assert survey.shape is not None
+        self.suite, self.survey, self.seed, self.threads = suite, survey, seed, threads
+        counts = [len(model) for model in suite]
+        self._models = np.repeat(np.arange(len(suite)), counts)
+        self._positions = np.concatenate([np.arange(count) for count in counts])
+        self._keys = np.repeat([model.key for model in suite], counts)
+        self.realisations = np.concatenate([model.realisations for model in suite])
+        self.labels = np.column_stack([suite.labels(name) for name in names])
+        self.map_bytes = 4 * int(np.prod(survey.shape))
+        self._cache: dict[int, Array] = {}
+
+    def _load(self, index: int) -> Array:
+        if index in self._cache:
+            return self._cache[index]
+        kappa = resampled(self.survey, self.suite[self._models[index]].load(self._positions[index]))
+        if len(self._cache) * self.map_bytes < _CACHE_BYTES:
+            self._cache[index] = kappa
+        return kappa
+
+    def observe(self, indices: Array, draw: int) -> Array:
+        """Draw 0 has the noise that the peak statistics see for the same seed."""
+        maps = np.stack(list(in_order(self._load, indices.tolist(), self.threads)))
+        keys = draw_keys(
+            np.arange(len(maps)), self._keys[indices], self.realisations[indices], draw
+        )
+        return self.survey.observe(maps, keys, self.seed, threads=self.threads)
+
+    def groups(self, indices: Array, multiple: int = 1) -> list[Array]:
+        size = max(_GROUP_BYTES // self.map_bytes // multiple, 1) * multiple
+        return [indices[first : first + size] for first in range(0, len(indices), size)]
+
+
+class TileStream:
+    """One process's training batches. Each epoch has a new order, new symmetries and new noise."""
+
+    def __init__(
+        self,
+        store: MapStore,
+        indices: Array,
+        side: int,
+        batch_size: int,
+        symmetries: int,
+        rank: int = 0,
+        ranks: int = 1,
+    ) -> None:
+        assert store.survey.shape is not None
+        self.store, self.indices, self.side, self.symmetries = store, indices, side, symmetries
+        self.rank, self.ranks, self.batch_size = rank, ranks, max(batch_size // ranks, 1)
+        self.tiles_per_map = (store.survey.shape[0] // side) * (store.survey.shape[1] // side)
+        self.steps_per_epoch = -(-(len(indices) // ranks) * self.tiles_per_map // self.batch_size)
+
+    def _groups(self, first: int, end: int) -> Iterator[tuple[int, Array, Array]]:
+        """(first step, map numbers, observed maps) of the groups that hold these steps."""
+        for epoch in range(first // self.steps_per_epoch, -(-end // self.steps_per_epoch)):
+            order = np.random.default_rng([self.store.seed, epoch]).permutation(self.indices)
+            mine = order[self.rank :: self.ranks][: len(order) // self.ranks]
+            step = epoch * self.steps_per_epoch
+            for group in self.store.groups(mine, self.batch_size):
+                steps = -(-len(group) * self.tiles_per_map // self.batch_size)
+                if step + steps > first:
+                    yield step, group, self.store.observe(group, epoch + 1)
+                step += steps
+
+    def _batches(self, first: int, end: int) -> Iterator[Batch]:
+        for start, group, maps in prefetched(self._groups(first, end), 1):
+            tiles, usable = cut(maps, self.side), usable_tiles(maps, self.store.survey, self.side)
+            rng = np.random.default_rng([self.store.seed, start, self.rank, 1])
+            order, turns = (
+                rng.permutation(usable.size),
+                rng.integers(self.symmetries, size=usable.size),
+            )
+            for at in range(max(first - start, 0) * self.batch_size, len(order), self.batch_size):
+                chosen = order[at : at + self.batch_size]
+                where = np.unravel_index(chosen, usable.shape)
+                turned = [
+                    np.rot90(tile.T if turn >= 4 else tile, turn % 4)
+                    for tile, turn in zip(tiles[where], turns[chosen], strict=True)
+                ]
+                yield Batch(
+                    np.stack(turned)[:, None], self.store.labels[group[where[0]]], usable[where]
+                )
+
+    def batches(self, first: int, epochs: int) -> Iterator[Batch]:
+        """The batches from step `first` to the end of the last epoch, made ahead of their use."""
+        return prefetched(self._batches(first, epochs * self.steps_per_epoch), 8)

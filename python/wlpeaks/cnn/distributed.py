@@ -1,0 +1,50 @@
+"""Training in several processes under torchrun. Without it, there is one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from wlpeaks.cnn.trained import torch_device
+from wlpeaks.maps import Array
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    def total(self, values: Array) -> Array:
+        """The sum over the processes, which all wait for each other here."""
+        if self.size == 1:
+            return values
+        tensor = torch.tensor(values, device=self.device)
+        dist.all_reduce(tensor)
+        return tensor.cpu().numpy()
+
+    def share(self, network: torch.nn.Module) -> torch.nn.Module:
+        return torch.nn.parallel.DistributedDataParallel(network) if self.size > 1 else network
+
+
+@contextmanager
+def join_team(device: Any) -> Iterator[Team]:
+    target = torch_device(device, int(os.environ.get("LOCAL_RANK", 0)))
+    if target.type == "cuda":
+        torch.cuda.set_device(target)
+    starts_group = int(os.environ.get("WORLD_SIZE", 1)) > 1 and not dist.is_initialized()
+    if starts_group:
+        dist.init_process_group("nccl" if target.type == "cuda" else "gloo")
+    try:
+        yield (
+            Team(target, dist.get_rank(), dist.get_world_size())
+            if dist.is_initialized()
+            else Team(target)
+        )
+    finally:
+        if starts_group:
+            dist.destroy_process_group()

@@ -1,0 +1,82 @@
+"""What a first layer's kernels look like, and how often chance looks the same."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from wlpeaks.errors import InputError
+from wlpeaks.maps import Array
+
+TEMPLATES = {
+    "laplace1": np.array([[-1, -4, -1], [-4, 20, -4], [-1, -4, -1]]),
+    "laplace2": np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]]),
+    "roberts": np.array([[0, 1], [-1, 0]]),
+    "sobel": np.array([[1, 0, -1], [2, 0, -2], [1, 0, -1]]),
+}
+_RANDOM_KERNELS = 20_000
+
+
+@dataclass(frozen=True)
+class KernelMatch:
+    """One kernel, and the template that it is most like.
+
+    Attributes
+    ----------
+    index, kernel, strength
+        Its channel, its weights, and their root sum of squares.
+    matches
+        For each template, the largest cosine with it over shifts, signs and rotations.
+    template, match
+        The best of those.
+    chance
+        The probability that one of as many random kernels as the layer has would match as well.
+    """
+
+    index: int
+    kernel: Array
+    strength: float
+    matches: dict[str, float]
+    template: str
+    match: float
+    chance: float
+
+
+def _cosines(kernels: Array) -> Array:
+    """(kernels, templates)"""
+    norms = np.maximum(np.linalg.norm(kernels, axis=(1, 2)), np.finfo(float).tiny)
+    columns = []
+    for template in TEMPLATES.values():
+        windows = np.lib.stride_tricks.sliding_window_view(kernels, template.shape, axis=(1, 2))
+        turned = np.array([np.rot90(template, turns) for turns in (0, 1)]) / np.linalg.norm(
+            template
+        )
+        columns.append(np.abs(np.tensordot(windows, turned, ([3, 4], [1, 2]))).max(axis=(1, 2, 3)))
+    return np.column_stack(columns) / norms[:, None]
+
+
+@cache
+def _random_matches(side: int) -> Array:
+    return _cosines(np.random.default_rng(0).normal(size=(_RANDOM_KERNELS, side, side))).max(axis=1)
+
+
+def chance_match(side: int, count: int = 1) -> float:
+    """The median of the best match among `count` kernels of independent Gaussian weights."""
+    return float(np.quantile(_random_matches(side), 0.5 ** (1 / count)))
+
+
+def inspect_kernels(kernels: Array) -> list[KernelMatch]:
+    """Compare kernels (n, side, side) with the Laplace, Roberts and Sobel ones; strongest first."""
+    kernels = np.asarray(kernels, float)
+    if kernels.ndim != 3 or kernels.shape[1] != kernels.shape[2] or kernels.shape[1] < 3:
+        raise InputError(f"kernels must have the shape (n, side, side), not {kernels.shape}")
+    random, found = _random_matches(kernels.shape[1]), []
+    for index, (kernel, cosines) in enumerate(zip(kernels, _cosines(kernels), strict=True)):
+        matches = dict(zip(TEMPLATES, cosines.tolist(), strict=True))
+        best = list(matches)[cosines.argmax()]
+        chance = 1 - (1 - ((random >= matches[best]).sum() + 1) / (len(random) + 1)) ** len(kernels)
+        strength = float(np.linalg.norm(kernel))
+        found.append(
+            KernelMatch(index, kernel, strength, matches, best, matches[best], float(chance))
+        )
+    return sorted(found, key=lambda match: -match.strength)

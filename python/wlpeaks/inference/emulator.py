@@ -1,0 +1,294 @@
+"""A smooth model of the data vector over the parameters, and posteriors from it."""
+
+import copy
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wlpeaks import progress
+from wlpeaks.errors import InputError, one_of, positive_number, valid_seed, warn
+from wlpeaks.inference import sampling
+from wlpeaks.inference.compression import Compression
+from wlpeaks.inference.likelihood import Likelihood, Scatter
+from wlpeaks.inference.posterior import Posterior
+from wlpeaks.inference.priors import Region, log_prior
+from wlpeaks.inference.regression import Regression, choose_coordinates
+from wlpeaks.inference.vectors import check_summaries, data_vectors
+from wlpeaks.maps import Array
+from wlpeaks.parameters import describe, fitted_names, matching, with_s8
+from wlpeaks.statistics.summaries import Summaries
+
+MAX_MODELS = 5000
+_MOST_FOR_IMPORTANCE = 4
+_ROWS_FOR_COVARIANCE = 3000  # Neighbouring cosmologies are pooled until they have this many maps.
+_NEIGHBOURS = 12
+_OUTLIER_SIGMAS = 6
+
+
+class Emulator:
+    """Posteriors from a Gaussian process through the simulations' compressed means.
+
+    Every parameter that varies is modelled, so each result is marginalised over the others. The
+    covariance is that of the simulations nearest the data, plus the emulator's leave-one-out error
+    there. The default prior is flat inside the convex hull of the simulations.
+
+    Attributes
+    ----------
+    names
+        The modelled parameters, in the order of the columns of `log_likelihood`.
+    compression
+        Maps a data vector to the components that are emulated.
+    outliers
+        The simulations that were left out because their neighbours contradict them.
+    """
+
+    def __init__(self, summaries: Summaries) -> None:
+        check_summaries(summaries)
+        self.names = fitted_names(summaries.parameters)
+        dims, counts = len(self.names), [len(rows) for rows in summaries.values]
+        if not dims + 2 <= len(summaries) <= MAX_MODELS:
+            raise InputError(
+                f"an emulator of {dims} parameter(s) needs from {dims + 2} to {MAX_MODELS:,} cosmologies, "
+                f"not {len(summaries)}; the nearest template (--estimator template) needs only two"
+            )
+        if min(counts) < 2 or np.median(counts) < dims + 4:
+            model = describe(summaries.model(int(np.argmin(counts))))
+            raise InputError(
+                f"an emulator needs about {dims + 4} or more realisations of each cosmology, "
+                f"and the one with {model} has {min(counts)}"
+            )
+        self.compression = Compression.of(summaries, dims)
+        points = np.column_stack([summaries.parameters[name] for name in self.names])
+        means = np.array([rows.mean(axis=0) for rows in summaries.values])
+        self._coordinates = choose_coordinates(points, self.compression(means))
+        self._fit(summaries, points, means)
+        self.outliers: list[dict[str, float]] = []
+        while len(self.outliers) < len(summaries) // 20 and (worst := self._outlier()) is not None:
+            self.outliers.append(self.summaries.model(worst))
+            self._drop(worst)
+        if self.outliers:
+            self._coordinates = choose_coordinates(self._points, self._means)
+            self._fit(self.summaries, self._points, self._full_means)
+            progress.note(
+                "The emulator leaves out what its neighbours contradict: "
+                f"{'; '.join(map(describe, self.outliers))}"
+            )
+
+    def _outlier(self) -> int | None:
+        """An interior simulation that misses the others' prediction far more than its neighbours do."""
+        surprise = np.abs(self._regression.errors) / self._regression.error_scales
+        typical = np.array(
+            [np.median(surprise[self._nearest(i)], axis=0) for i in range(len(surprise))]
+        )
+        typical = 1.48 * np.maximum(typical, np.median(surprise, axis=0))
+        noise = np.array([[len(rows) ** -0.5] for rows in self.summaries.values])
+        score = np.minimum(
+            surprise / np.maximum(typical, 1e-300), np.abs(self._regression.errors) / noise
+        ).max(axis=1)
+        score[self.region.reach(self._points) > 0.999] = 0
+        return int(score.argmax()) if score.max() > _OUTLIER_SIGMAS else None
+
+    def _nearest(self, model: int) -> Array:
+        distances = ((self._means - self._means[model]) ** 2).sum(axis=1)
+        return np.argsort(distances, kind="stable")[:_NEIGHBOURS]
+
+    def _drop(self, model: int) -> None:
+        others = np.delete(np.arange(len(self._points)), model)
+        if len(others) < len(self.names) + 2:
+            raise InputError("there are too few cosmologies to leave one out")
+        self._fit(self.summaries.take(others), self._points[others], self._full_means[others])
+
+    def _fit(self, summaries: Summaries, points: Array, means: Array) -> None:
+        self.summaries, self._points, self._full_means = summaries, points, means
+        self._means = self.compression(means)
+        self.region = Region(points)
+        self._regression = Regression(points, self._means, self._coordinates)
+        self._scatters: dict[int, Scatter] = {}
+        self.__dict__.pop("_grid", None)
+
+    def without(self, cosmology: Any) -> "Emulator":
+        """This emulator refitted without one cosmology, with the same compression and length scales."""
+        reduced = copy.copy(self)
+        if cosmology not in self.outliers:
+            reduced._drop(int(matching(self.summaries.parameters, cosmology)[0]))
+        return reduced
+
+    @property
+    def leave_one_out_errors(self) -> Array:
+        """(cosmologies, components): the miss at each when it is left out, over one map's scatter."""
+        return self._regression.errors
+
+    @cached_property
+    def _grid(self) -> tuple[Array, Array, float]:
+        """Even points of the region, their means, and the reach beyond which its last tenth lies."""
+        dims = len(self.names)
+        points = self.region.fill({1: 2**12, 2: 2**14, 3: 2**16, 4: 2**17}.get(dims, 2**13))
+        return points, np.asfortranarray(self._regression(points)), 0.9 ** (1 / dims)
+
+    def _residuals(self, model: int) -> tuple[Array, Array]:
+        """A model's rows about their mean: what its map-to-map labels leave, and what they explain."""
+        rows = self.summaries.values[model] - self._full_means[model]
+        explained = np.zeros_like(rows)
+        labels = [arrays[model] - arrays[model].mean() for arrays in self.summaries.labels.values()]
+        if labels and len(rows) > 4 * len(labels):
+            explained = (
+                np.column_stack(labels)
+                @ np.linalg.lstsq(np.column_stack(labels), rows, rcond=None)[0]
+            )
+        return rows - explained, explained
+
+    def _model_error(self, nearest: Array, noise: Array, realisations: int) -> Array:
+        """The covariance of the emulator's error among these models, whose means have this noise."""
+        errors, scales = self._regression.errors[nearest], self._regression.error_scales[nearest]
+        # Leaving out a point on the boundary makes the rest extrapolate, which the whole never does.
+        errors = errors * np.minimum(np.median(scales, axis=0) / scales, 1)
+        missed = errors.T @ errors / len(errors)
+        missed = 0.7 * missed + 0.3 * np.diag(
+            np.diag(missed)
+        )  # Few errors cannot fix every correlation.
+        # Those errors hold the left-out model's own noise, but none of what common seeds share.
+        numbers = np.concatenate([self.summaries.realisations[i] for i in nearest])
+        rows = np.concatenate([self.compression(self._residuals(i)[0]) for i in nearest])
+        _, group, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
+        averages = np.array([np.bincount(group, column) / sizes for column in rows.T])
+        shared = averages @ averages.T / len(sizes) / realisations
+        values, axes = np.linalg.eigh(missed - noise + shared)
+        return axes * np.maximum(values, 0) @ axes.T + shared
+
+    def _scatter(self, anchor: int) -> Scatter:
+        if anchor in self._scatters:
+            return self._scatters[anchor]
+        compress, size = self.compression, self.compression.size
+        nearest = self._nearest(anchor)
+        counts = np.array([len(self.summaries.values[i]) for i in nearest])
+        pooled = nearest[
+            : min(
+                np.searchsorted(np.cumsum(counts), _ROWS_FOR_COVARIANCE) + 1,
+                len(self._means) // 3 + 1,
+            )
+        ]
+        own, shared = (
+            np.concatenate(parts) for parts in zip(*map(self._residuals, pooled), strict=True)
+        )
+        freedom, realisations = len(own) - len(pooled), int(np.median(counts[: len(pooled)]))
+        per_map, nuisance = (compress(rows).T @ compress(rows) / freedom for rows in (own, shared))
+        per_map = compress.inflation * per_map + 1e-6 * np.eye(size)
+        rest, rest_means = compress.remainder(own), compress.remainder(self._full_means[nearest])
+        rest_variances = (rest**2).sum(axis=0) / freedom + 1e-3
+        rest_chi2 = (rest**2 / rest_variances).sum(axis=1)
+        self._scatters[anchor] = Scatter(
+            per_map=per_map,
+            per_survey=self._model_error(nearest, per_map / realisations, realisations) + nuisance,
+            realisations=max(realisations, size + 3),
+            rest_mean=rest_means.mean(axis=0),
+            rest_per_map=compress.inflation * rest_variances,
+            rest_per_survey=rest_means.var(axis=0)
+            + rest_variances / realisations
+            + (compress.remainder(shared) ** 2).mean(axis=0),
+            rest_spread=max(float(rest_chi2.var() / max(rest_chi2.mean(), 1e-9)), 2.0),
+        )
+        return self._scatters[anchor]
+
+    def _likelihood(self, y: Any, n_maps: float) -> Likelihood:
+        rows, leading = data_vectors(y, self.summaries.n_bins)
+        if leading:
+            raise InputError(
+                f"a posterior is of one data vector; average these {len(rows)} and give n_maps"
+            )
+        compressed = self.compression(rows[0])
+        anchor = int(((self._means - compressed) ** 2).sum(axis=1).argmin())
+        rest = self.compression.remainder(rows[0])
+        return Likelihood(
+            compressed, rest, self._scatter(anchor), positive_number("n_maps", n_maps)
+        )
+
+    def _inside(self, likelihood: Likelihood, points: Array) -> Array:
+        result, inside = np.full(len(points), -np.inf), self.region.reach(points) <= 1 + 1e-9
+        result[inside] = likelihood(self._regression(points[inside]))
+        return result
+
+    def log_likelihood(self, theta: Any, y: Any, n_maps: float = 1) -> Array:
+        """The log-likelihood, up to a constant, for other samplers. It is -inf outside the simulations.
+
+        `theta` is an array (..., len(names)), or a mapping from the names to arrays.
+        """
+        if isinstance(theta, Mapping):
+            theta = np.stack(np.broadcast_arrays(*(theta[name] for name in self.names)), axis=-1)
+        theta = np.asarray(theta, float)
+        if theta.shape[-1:] != (len(self.names),):
+            raise InputError(
+                f"theta needs a last axis of ({', '.join(self.names)}), not the shape {theta.shape}"
+            )
+        return self._inside(
+            self._likelihood(y, n_maps), theta.reshape(-1, len(self.names))
+        ).reshape(theta.shape[:-1])
+
+    def posterior(
+        self,
+        y: Any,
+        n_maps: float = 1,
+        *,
+        priors: Mapping[str, Any] | None = None,
+        sampler: str = "auto",
+        seed: int = 0,
+        quiet: bool = False,
+    ) -> Posterior:
+        """The posterior for one data vector.
+
+        Parameters
+        ----------
+        y, n_maps
+            The mean vector of this many maps. For an area, use `Survey.maps_in`.
+        priors
+            For any parameter, S8 too: a range (low, high), or a distribution of `scipy.stats`.
+        sampler
+            ``importance``, ``emcee``, or ``auto`` for the first up to four parameters.
+        quiet
+            Whether to skip the warnings about a bad fit or the prior's edge.
+        """
+        likelihood, (grid, grid_means, outer) = self._likelihood(y, n_maps), self._grid
+
+        def log_density(points: Array) -> Array:
+            return self._inside(likelihood, points) + log_prior(priors, self.names, points)
+
+        on_grid = likelihood(grid_means) + log_prior(priors, self.names, grid)
+        if one_of("sampler", sampler, ("auto", "importance", "emcee")) == "auto":
+            sampler = "importance" if len(self.names) <= _MOST_FOR_IMPORTANCE else "emcee"
+        if sampler == "emcee":
+            points, weights, density = sampling.ensemble_sample(
+                log_density, grid, on_grid, valid_seed(seed)
+            )
+        else:
+            points, weights, density = sampling.importance_sample(log_density, grid, on_grid)
+        samples = with_s8(dict(zip(self.names, points.T, strict=True)))
+        best = self._regression(points[[density.argmax()]])[0]
+        thinned = slice(None, None, len(points) // 2048 + 1)
+        result = Posterior(
+            samples,
+            weights,
+            density,
+            tuple(name for name in samples if name not in self.names),
+            *likelihood.goodness(best, len(self.names)),
+            edge_share=float(
+                np.average(self.region.reach(points[thinned]) > outer, weights=weights[thinned])
+            ),
+        )
+        if not quiet and not result.good_fit:
+            warn(
+                f"bad fit (p = {result.p_value:.1g}): no cosmology looks like these data, "
+                "so do not trust the posterior"
+            )
+        if not quiet and result.at_edge:
+            warn(
+                "the posterior piles up at the edge of the simulated region; the truth may lie outside it"
+            )
+        return result
+
+    def predict(self, y: Any, n_maps: float = 1) -> dict[str, Array]:
+        """The posterior means of vectors (..., bins), as an array (...) for each name."""
+        rows, leading = data_vectors(y, self.summaries.n_bins)
+        means = [self.posterior(row, n_maps, quiet=True).mean for row in rows]
+        names = with_s8(dict.fromkeys(self.names, 1.0))
+        return {name: np.reshape([mean[name] for mean in means], leading) for name in names}

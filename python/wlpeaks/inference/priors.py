@@ -1,0 +1,82 @@
+"""The region that the simulations cover, and users' priors within it."""
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.spatial import ConvexHull, QhullError
+
+from wlpeaks.errors import InputError
+from wlpeaks.maps import Array
+from wlpeaks.parameters import canonical_name, with_s8
+
+_MOST_FOR_HULL = 4
+
+
+def even_points(count: int, dims: int) -> Array:
+    """Points that fill the unit cube evenly: multiples of the generalised golden ratio's powers."""
+    ratio = 2.0
+    for _ in range(60):
+        ratio = (1 + ratio) ** (1 / (dims + 1))
+    return (0.5 + np.arange(1, count + 1)[:, None] * ratio ** -np.arange(1.0, dims + 1)) % 1
+
+
+class Region:
+    """The convex hull of the simulated points; past four parameters, the hull of every pair."""
+
+    def __init__(self, points: Array) -> None:
+        self.centre: Array = points.mean(axis=0)
+        self.low: Array = points.min(axis=0)
+        self.high: Array = points.max(axis=0)
+        dims, scale = points.shape[1], self.high - self.low
+        scaled = (points - self.centre) / scale
+        faces = [np.diag(1 / scaled.min(axis=0) / scale), np.diag(1 / scaled.max(axis=0) / scale)]
+        subspaces = combinations(range(dims), dims if 1 < dims <= _MOST_FOR_HULL else 2)
+        for axes in map(list, subspaces):
+            try:
+                equations = ConvexHull(scaled[:, axes]).equations
+            except QhullError:
+                raise InputError(
+                    "the cosmologies lie on a line or plane, so not every parameter can be fitted"
+                ) from None
+            faces.append(np.zeros((len(equations), dims)))
+            faces[-1][:, axes] = equations[:, :-1] / -equations[:, -1:] / scale[axes]
+        self._faces = np.concatenate(faces)
+
+    def reach(self, points: Array) -> Array:
+        """0 at the centre of the simulations, 1 on the boundary, and more outside."""
+        parts = np.split(points - self.centre, range(4096, len(points), 4096))
+        return np.concatenate([(self._faces @ part.T).max(axis=0) for part in parts])
+
+    def fill(self, count: int) -> Array:
+        """About `count` points spread evenly inside."""
+        dims = len(self.centre)
+        share = np.mean(
+            self.reach(self.low + even_points(4096, dims) * (self.high - self.low)) <= 1
+        )
+        points = self.low + even_points(int(count / max(share, 0.02)), dims) * (
+            self.high - self.low
+        )
+        return points[self.reach(points) <= 1]
+
+
+def log_prior(priors: Mapping[str, Any] | None, names: list[str], points: Array) -> Array:
+    """The sum of users' priors: each a range (low, high) or a SciPy distribution."""
+    total = np.zeros(len(points))
+    values = with_s8(dict(zip(names, points.T, strict=True))) if priors else {}
+    for name, prior in (priors or {}).items():
+        column = values.get(name, values.get(canonical_name(name)))
+        if column is None:
+            raise InputError(
+                f"there is a prior on {name}, but the parameters are {', '.join(values)}"
+            )
+        if hasattr(prior, "logpdf"):
+            total += prior.logpdf(column)
+        elif np.shape(prior) == (2,) and prior[0] < prior[1]:
+            total[(column < prior[0]) | (column > prior[1])] = -np.inf
+        else:
+            raise InputError(
+                f"the prior on {name} must be (low, high) or a distribution of scipy.stats"
+            )
+    return total

@@ -1,0 +1,157 @@
+"""Every table and figure of the paper from one suite."""
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from wlpeaks import plots, progress
+from wlpeaks.errors import InputError
+from wlpeaks.inference.evaluation import Estimator
+from wlpeaks.inference.forecasting import PAPER_MAPS, PAPER_SURVEYS, check_survey_size
+from wlpeaks.journal import keeping
+from wlpeaks.mocks.halo_model import HaloModel
+from wlpeaks.mocks.suite import mock_suite
+from wlpeaks.outputs import PathLike, check_output, write_text
+from wlpeaks.paper import experiments, networks, report
+from wlpeaks.paper.experiments import NOISY, Results
+from wlpeaks.paper.figures import CAPTIONS, make_figures
+from wlpeaks.paper.setups import LEFT_OUT, TABLE_1
+from wlpeaks.parallel import Workers
+from wlpeaks.parameters import FIDUCIAL, fiducial_index
+from wlpeaks.statistics.binning import with_edges
+from wlpeaks.statistics.measuring import measure_many
+from wlpeaks.suite import Suite
+
+STAGES = "stages.sqlite"
+_PICTURES = [f"{name}.{kind}" for name in CAPTIONS for kind in ("png", "pdf")]
+_FILES = ["table.csv", "table.md", "report.html", *_PICTURES]
+_MOCK_NOTICE = (
+    "These results are from halo-model mock maps. They are not a reproduction "
+    "of the paper's numbers."
+)
+
+
+def _write(
+    folder: Path, results: Results, figures: dict[str, Any], settings: dict[str, Any], notice: str
+) -> None:
+    for name in _PICTURES:
+        if (figure := figures.get(Path(name).stem)) is None:
+            (folder / name).unlink(missing_ok=True)
+        else:
+            plots.save(figure, folder / name, overwrite=True)
+    pictures = {name: folder / f"{name}.png" for name in figures}
+    write_text(folder / "table.csv", report.as_csv(results), True)
+    write_text(folder / "table.md", report.as_markdown(results, notice), True)
+    write_text(folder / "report.html", report.as_html(results, notice, pictures, settings), True)
+
+
+def reproduce(
+    suite: Suite | None,
+    output: PathLike,
+    *,
+    cnn: bool = False,
+    checkpoints: Sequence[PathLike] = (),
+    recipe: str = "paper",
+    n_maps: int = PAPER_MAPS,
+    surveys: int = PAPER_SURVEYS,
+    fiducial: Any = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    skip_unreadable: bool = False,
+    threads: int | None = None,
+    device: str | None = None,
+    executor: Executor | None = None,
+) -> Results:
+    """Write Table 1, Figures 1 to 3, the side checks and report.html into a folder.
+
+    Finished stages are kept there, so a repeated call carries on. With no suite, it uses mocks.
+
+    Parameters
+    ----------
+    cnn
+        Whether to train the networks, with this `recipe`.
+    checkpoints
+        Networks that are trained already.
+    n_maps, surveys, fiducial
+        The noisy surveys, as in `forecast`.
+    """
+    folder, suite = Path(output), suite or mock_suite(48, 256, seed=seed)
+    for name in _FILES:
+        check_output(folder / name, overwrite or (folder / STAGES).exists())
+    check_survey_size(n_maps, surveys)
+    if not set(FIDUCIAL) <= set(suite.parameters):
+        raise InputError(
+            f"the paper's experiments need omega_m and sigma_8, which {suite.name} lacks"
+        )
+    with suppress(InputError):
+        suite = suite.without(LEFT_OUT)
+    if skip_unreadable:
+        suite = suite.readable(Workers.of(executor, threads))
+    index = fiducial_index(suite.parameters, fiducial)
+    centre, pipelines = dict(suite[index].parameters), experiments.pipelines_for(suite, seed)
+    trained = networks.given_networks(checkpoints, suite, device)
+    workers = Workers.of(executor, threads, device, suite.geometry.data.nbytes)
+    how = Estimator("template", "varying", centre, threads, device)
+    settings = {"seed": seed, "maps per survey": n_maps, "surveys": surveys, "fiducial": centre}
+    results = Results(
+        {
+            (*key, "held-out"): "give --cnn or --checkpoint"
+            for key in TABLE_1
+            if key[0] == "noiseless"
+        }
+    )
+
+    with keeping(
+        folder / STAGES, settings | {"maps": suite.fingerprint()}, overwrite, forever=True
+    ) as journal:
+        binned = with_edges(suite, list(pipelines.values()), None, workers)
+        kept = (index, [list(pipelines).index(setup) for setup in NOISY])
+        measured, signals = measure_many(suite, binned, workers, journal, kept)
+        summaries = dict(zip(pipelines, measured, strict=True))
+        progress.note("Scoring the noiseless experiments")
+        experiments.score_noiseless(results, summaries, how)
+        for setup, maps in zip(NOISY, signals, strict=True):
+            drawer = experiments.NoisySurveys(suite[index], maps, n_maps, workers, journal)
+            experiments.score_noisy(results, setup, summaries, drawer, how, surveys)
+        if cnn:
+            networks.train_missing(
+                trained,
+                suite,
+                folder,
+                overwrite,
+                recipe=recipe,
+                seed=seed,
+                threads=threads,
+                device=device,
+            )
+        for name in set(trained) & set(networks.TABLE_NETWORKS):
+            results.table["noiseless", name, "held-out"] = experiments.attempt(
+                name, partial(networks.test_score, trained[name], suite)
+            )
+        kernels = []
+        if "interpretable" in trained:
+            from wlpeaks.cnn import inspect_kernels
+
+            kernels = inspect_kernels(trained["interpretable"].kernels)
+        settings = {
+            "wlpeaks": version("wlpeaks"),
+            "suite": suite.name,
+            "cosmologies": len(suite),
+            "maps": suite.n_maps,
+        } | settings
+        settings["multiscale surveys"] = experiments.emulator_surveys(surveys)
+        settings |= {setup: pipelines[setup].survey.describe() for setup in ("noiseless", *NOISY)}
+        settings["maps left out"] = "; ".join(summaries["noiseless"].skipped) or "none"
+        figures = make_figures(results, summaries["des"], kernels, centre, n_maps, seed)
+        _write(
+            folder,
+            results,
+            figures,
+            settings,
+            _MOCK_NOTICE * isinstance(suite[0].source, HaloModel),
+        )
+    return results

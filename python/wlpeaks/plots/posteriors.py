@@ -1,0 +1,111 @@
+"""Posteriors and their coverage."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy import ndimage
+
+from wlpeaks.inference.posterior import Posterior
+from wlpeaks.inference.sampling import effective_size
+from wlpeaks.inference.scores import Evaluation
+from wlpeaks.maps import Array
+from wlpeaks.plots.style import COLOURS, label, panels
+
+_CELLS = 120
+
+
+def _density(posterior: Posterior, names: Sequence[str]) -> tuple[list[Array], Array]:
+    """A smoothed histogram along the posterior's principal axes, and the parameters at its cells."""
+    points = np.array([posterior.samples[name] - posterior.mean[name] for name in names])
+    variances, axes = np.linalg.eigh(points * posterior.weights @ points.T)
+    axes = axes * np.sqrt(np.maximum(variances, 1e-12 * variances.max()))
+    edges = np.linspace(-5, 5, _CELLS + 1)
+    counts = np.histogramdd(
+        np.linalg.solve(axes, points).T, [edges] * len(names), weights=posterior.weights
+    )[0]
+    width = np.clip(0.6 * effective_size(posterior.weights) ** -0.2, 0.08, 0.25)
+    cells = np.array(np.meshgrid(*[(edges[1:] + edges[:-1]) / 2] * len(names), indexing="ij"))
+    # Smoothing adds to the variance, which shrinking the cells takes away again.
+    places = np.tensordot(axes, cells, 1) / np.hypot(1, width)
+    smoothed = ndimage.gaussian_filter(counts, width / (edges[1] - edges[0]), mode="constant")
+    return [
+        place + posterior.mean[name] for place, name in zip(places, names, strict=True)
+    ], smoothed
+
+
+def _draw_contours(ax: Any, posterior: Posterior, names: Sequence[str], colour: str) -> None:
+    (x, y), density = _density(posterior, names)
+    ranked = np.sort(density, axis=None)[::-1]
+    levels = np.unique(ranked[np.searchsorted(np.cumsum(ranked) / ranked.sum(), [0.95, 0.68])])
+    for level in levels:
+        ax.contourf(x, y, density, [level, 2 * ranked[0]], colors=[colour], alpha=0.22)
+    ax.contour(x, y, density, levels, colors=[colour], linewidths=1)
+
+
+def corner(
+    posteriors: Posterior | Mapping[str, Posterior],
+    names: Sequence[str] | None = None,
+    truth: Mapping[str, float] | None = None,
+) -> Figure:
+    """Each parameter's density, and the 68% and 95% regions of each pair, for one posterior or several."""
+    named = {"": posteriors} if isinstance(posteriors, Posterior) else dict(posteriors)
+    names = list(names or next(iter(named.values())).samples)
+    size = min(2.9, max(8 / len(names), 1.6))
+    figure, axes = panels(len(names), len(names), size, size)
+    limits = {}
+    for name in names:
+        ends = [end for posterior in named.values() for end in posterior.interval(name, 0.997)]
+        limits[name] = min(ends) - 0.08 * np.ptp(ends), max(ends) + 0.08 * np.ptp(ends)
+    for (i, j), ax in np.ndenumerate(axes):
+        ax.set_visible(j <= i)
+        for (title, posterior), colour in zip(named.items(), COLOURS, strict=False):
+            if j < i:
+                _draw_contours(ax, posterior, [names[j], names[i]], colour)
+            elif j == i:
+                (x,), density = _density(posterior, [names[i]])
+                ax.plot(
+                    x, density / density.max(), color=colour, label=label(title) if i == 0 else None
+                )
+        for k, draw in [(j, ax.axvline), (i, ax.axhline)][: 1 + (j < i)]:
+            if truth and names[k] in truth:
+                draw(truth[names[k]], color="0.3", linestyle="--", linewidth=0.7)
+        ax.set(xlim=limits[names[j]], xlabel=label(names[j]))
+        ax.set(
+            **(
+                {"ylim": limits[names[i]], "ylabel": label(names[i])}
+                if j < i
+                else {"ylim": (0, 1.08), "yticks": []}
+            )
+        )
+        ax.label_outer()
+    if len(named) > 1:
+        figure.legend(loc="upper right", frameon=False)
+    return figure
+
+
+def coverage(scores: Mapping[str, Evaluation]) -> Figure:
+    """How often credible intervals hold the truth, against their level. The band is 2 sigma of chance."""
+    figure, (axes,) = panels(1, len(scores), 4, 3.8)
+    levels = np.linspace(0, 1, 51)
+    for ax, (method, score) in zip(axes, scores.items(), strict=True):
+        chance = 2 * np.sqrt(levels * (1 - levels) / len(score))
+        ax.fill_between(levels, levels - chance, levels + chance, color="0.85")
+        ax.plot([0, 1], [0, 1], color="0.5", linewidth=0.7)
+        for name, colour in zip(score.below, COLOURS, strict=False):
+            ax.plot(
+                levels,
+                [score.coverage(level)[name] for level in levels],
+                color=colour,
+                label=label(name),
+            )
+        ax.set(
+            xlabel="credible level",
+            ylabel="share that holds the truth",
+            title=label(method),
+            xlim=(0, 1),
+            ylim=(0, 1),
+        )
+        ax.legend(frameon=False)
+    return figure

@@ -1,0 +1,229 @@
+"""Executors, and runs that are killed, starved of disk or given bad files."""
+
+import json
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import wlpeaks as wl
+from helpers import assert_same
+from wlpeaks import journal, progress
+from wlpeaks import suite as suite_module
+from wlpeaks.io.maps import Files
+from wlpeaks.outputs import exclusive
+
+WLPEAKS = [sys.executable, "-m", "wlpeaks"]
+NOISY = {"measures": ["height", "sobel@2", "power"], "survey": "lsst", "seed": 4}
+NOISY_OPTIONS = [*(f"--measure={name}" for name in NOISY["measures"]), "--survey=lsst", "--seed=4"]
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+@pytest.fixture(scope="module")
+def expected(suite_folder):
+    return wl.measure(wl.open_suite(suite_folder), **NOISY, threads=1)
+
+
+@pytest.fixture
+def folder(suite_folder, tmp_path):
+    return shutil.copytree(suite_folder, tmp_path / "suite")
+
+
+def spawned(workers=2):
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+
+
+def test_threads_and_processes_give_the_same(suite_folder, expected, tmp_path):
+    suite = wl.open_suite(suite_folder)
+    assert_same(wl.measure(suite, **NOISY, threads=3), expected)
+    with spawned() as pool:
+        assert_same(wl.measure(suite, **NOISY, executor=pool), expected)
+        how = {"measures": "height", "n_maps": 3, "surveys": 50}
+        assert (
+            wl.forecast(suite, **how, executor=pool)["height"].rmse
+            == wl.forecast(suite, **how)["height"].rmse
+        )
+        wl.simulate(wl.mock_suite(1, 3, pixels=64, field_deg=0.5), tmp_path, executor=pool)
+    assert [
+        p.read_bytes() == (suite_folder / p.relative_to(tmp_path)).read_bytes()
+        for p in tmp_path.glob("*/*")
+    ] == [True] * 3
+
+
+@pytest.mark.slow
+def test_mpi_ranks_give_the_same(suite_folder, expected, tmp_path):
+    pytest.importorskip("mpi4py")
+    mpiexec = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}:{os.environ['PATH']}")
+    if not mpiexec:
+        pytest.skip("there is no mpiexec")
+    command = [
+        mpiexec,
+        "-n",
+        "3",
+        *WLPEAKS,
+        "measure",
+        suite_folder,
+        "-o",
+        tmp_path / "a.h5",
+        *NOISY_OPTIONS,
+        "--mpi",
+        "--json",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=200)
+    assert json.loads(done.stdout)["maps"] == 160, done.stderr
+    assert_same(wl.Summaries.load(tmp_path / "a.h5"), expected)
+    again = subprocess.run(command, capture_output=True, text=True, timeout=200)
+    assert again.returncode and again.stderr.count("exists") == 1
+
+
+@pytest.mark.slow
+def test_a_dask_cluster_gives_the_same(run, suite_folder, expected, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "local_directory": str(tmp_path),
+    }
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+        run(
+            "measure",
+            suite_folder,
+            "-o",
+            tmp_path / "a.h5",
+            *NOISY_OPTIONS,
+            "--dask",
+            cluster.scheduler_address,
+        )
+    assert_same(wl.Summaries.load(tmp_path / "a.h5"), expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("job", ["measure", "simulate"])
+def test_20_kills_lose_nothing_and_corrupt_nothing(
+    suite_folder, expected, tmp_path, monkeypatch, rng, job
+):
+    monkeypatch.setattr(suite_module, "_CHUNK_MAPS", 1)
+    monkeypatch.setattr(journal, "COMMIT_SECONDS", 0)
+    mocks = wl.mock_suite([(0.26, 0.8), (0.2, 0.6)], 40, pixels=64, field_deg=0.5)
+    output, how = (
+        tmp_path / "out",
+        {"measures": expected.pipeline.statistics, "survey": "lsst", "seed": 4},
+    )
+
+    def work():
+        if job == "simulate":
+            return wl.simulate(mocks, output, threads=2)
+        return wl.measure(wl.open_suite(suite_folder), **how, output=output, threads=2)
+
+    def doomed(loads, delay):
+        """Die at a random moment soon after a few maps, and be slow enough never to finish first."""
+        source = Files if job == "measure" else type(mocks[0].source)
+        load, count = source.load, iter(range(1000))
+
+        def slow_load(self, item):
+            if (number := next(count)) == loads:
+                signal.setitimer(signal.ITIMER_REAL, delay)
+            time.sleep(0.003 if number <= loads + 1 else 1)
+            return load(self, item)
+
+        source.load = slow_load
+        work()
+
+    for _ in range(20):
+        child = multiprocessing.get_context("fork").Process(
+            target=doomed, args=(rng.integers(1, 3), rng.uniform(1e-4, 0.02))
+        )
+        child.start()
+        child.join(60)
+        assert child.exitcode == -signal.SIGALRM  # Like SIGKILL, it gives no chance to clean up.
+    if job == "simulate":
+        assert list(output.glob("*/*.fits"))
+        with pytest.raises(wl.InputError, match="not completely written"):
+            wl.open_suite(output)
+        work()
+        written = [path for path in output.rglob("*") if path.is_file()]
+        assert [
+            p.read_bytes() == (suite_folder / p.relative_to(output)).read_bytes() for p in written
+        ] == [True] * 80
+    else:
+        notes = []
+        with progress.reporting_to(progress.Listener(lambda *_: nullcontext(int), notes.append)):
+            work()
+        assert_same(wl.Summaries.load(output), expected)
+        assert "Carrying on" in notes[0] and list(tmp_path.iterdir()) == [output]
+
+
+def test_a_corrupt_map_keeps_the_work_and_a_changed_one_is_measured_again(
+    folder, tmp_path, monkeypatch
+):
+    paths, how = (
+        sorted(folder.glob("*/*")),
+        {"measures": "height", "bins": np.linspace(-0.1, 0.3, 9), "threads": 1},
+    )
+    intact = paths[-1].read_bytes()
+    paths[-1].write_bytes(intact[:5000])
+    with pytest.raises(wl.InputError, match="0040r.fits: it is truncated"):
+        wl.measure(wl.open_suite(folder), **how, output=tmp_path / "a.h5")
+    with pytest.raises(wl.InputError, match="different seed.*--overwrite"):
+        wl.measure(wl.open_suite(folder), **how, output=tmp_path / "a.h5", seed=1)
+    with pytest.warns(wl.DataWarning, match="1 unreadable"):
+        partial = wl.measure(wl.open_suite(folder), **how, skip_unreadable=True)
+    assert partial.n_maps == 159 and paths[-1].name in partial.skipped[0]
+
+    paths[-1].write_bytes(intact)
+    paths[0].write_bytes(paths[1].read_bytes())
+    unbroken, loaded, load = wl.measure(wl.open_suite(folder), **how), set(), Files.load
+    monkeypatch.setattr(
+        Files, "load", lambda files, item: loaded.add(Path(item).parent) or load(files, item)
+    )
+    assert_same(wl.measure(wl.open_suite(folder), **how, output=tmp_path / "a.h5"), unbroken)
+    assert loaded == {paths[0].parent, paths[-1].parent}
+
+
+def test_two_runs_cannot_share_an_output(run, suite_folder, tmp_path):
+    with exclusive(tmp_path / "a.h5"):
+        assert "another run" in run("measure", suite_folder, "-o", tmp_path / "a.h5", fails=True)[1]
+
+
+@pytest.mark.parametrize("limit", [8_000, 20_000, 40_000])
+def test_a_full_disk_gives_one_line_and_the_run_carries_on(suite_folder, expected, tmp_path, limit):
+    command = ["measure", str(suite_folder), "-o", str(tmp_path / "a.h5"), *NOISY_OPTIONS]
+    code = (
+        f"import resource as r, wlpeaks.cli as c; r.setrlimit(r.RLIMIT_FSIZE, ({limit},) "
+        f"* 2); c.main({command})"
+    )
+    done = subprocess.run([sys.executable, "-B", "-c", code], capture_output=True, text=True)
+    assert done.returncode == 1 and "cannot write" in done.stderr and "Traceback" not in done.stderr
+    assert not (tmp_path / "a.h5").exists()
+    assert_same(
+        wl.measure(wl.open_suite(suite_folder), **NOISY, output=tmp_path / "a.h5"), expected
+    )
+
+
+class Fatal(Files):
+    def load(self, item):
+        if "Om0.450" in item and multiprocessing.parent_process():
+            os._exit(1)
+        return super().load(item)
+
+
+def test_a_dead_worker_keeps_the_finished_work(suite_folder, expected, tmp_path):
+    suite, how = (
+        wl.open_suite(suite_folder),
+        NOISY | {"measures": expected.pipeline.statistics, "output": tmp_path / "a.h5"},
+    )
+    fatal = wl.Suite([replace(model, source=Fatal()) for model in suite], "fatal")
+    with spawned(1) as pool, pytest.raises(RuntimeError, match="a worker died"):
+        wl.measure(fatal, **how, executor=pool)
+    assert (tmp_path / "a.h5.partial").exists()
+    assert_same(wl.measure(suite, **how), expected)

@@ -1,0 +1,150 @@
+"""Forecasts and the paper's experiments."""
+
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import wlpeaks as wl
+from wlpeaks.inference.forecasting import draw_surveys
+from wlpeaks.io.arrays import Rows
+from wlpeaks.journal import Journal
+from wlpeaks.paper.setups import TABLE_1
+from wlpeaks.parallel import Workers
+
+QUICK = {"n_maps": 4, "surveys": 60}
+
+
+def test_fused_surveys_equal_noise_added_by_hand(device, grid_suite):
+    model, edges = grid_suite[4], np.linspace(0, 0.5, 9)
+    survey = wl.Survey.of("lsst").for_maps_like(grid_suite.geometry)
+    pipeline = wl.Pipeline(
+        survey, (wl.Statistic("height", edges), wl.Statistic("sobel", edges)), seed=8
+    )
+    signals = np.array([kappa.data for kappa in model])
+    with pytest.warns(wl.DataWarning, match="only 5 test maps"):
+        y = draw_surveys(
+            pipeline,
+            model,
+            signals,
+            model.realisations[10:15],
+            5,
+            3,
+            Workers.of(None, 2, device),
+            Journal(),
+        )
+    for draw, row in enumerate(y, 1):
+        noisy = wl.add_shape_noise(
+            signals[10:15], 1, 26, seed=8, model=model.key, realisation=11, draw=draw
+        )
+        assert_allclose(row, wl.peak_counts(noisy, ["height", "sobel"], edges).mean(axis=0))
+
+
+def test_errors_fall_with_area_and_depth(grid_suite):
+    def error(n_gal, **size):
+        result = wl.forecast(grid_suite, survey=wl.Survey(1, n_gal), surveys=100, **size)[
+            "combined"
+        ]
+        assert len(result) == 100
+        return result.rmse["S8"]
+
+    assert error(26, n_maps=1) > 1.5 * error(26, n_maps=9) > 1.5 * error(400, n_maps=9)
+    assert error(26, area_deg2=9 * 0.64, threads=1) == error(26, n_maps=9)
+
+
+def test_forecast_on_the_command_line(run, suite_folder, tmp_path):
+    arguments = [
+        "forecast",
+        suite_folder,
+        "--measure",
+        "height",
+        "--measure",
+        "sobel",
+        "--n-maps",
+        5,
+        "--surveys",
+        200,
+    ]
+    results = json.loads(run(*arguments, "--json", "-o", tmp_path / "a.json")[0])["results"]
+    assert set(results) == {"height", "sobel"} and results["height"]["n"] == 200
+    assert json.loads((tmp_path / "a.json").read_text())["results"] == results
+    assert "nearest has" in run(*arguments, "--exclude", "0.26,0.8", fails=True)[1]
+    assert "surveys" in run(*arguments, "--surveys", 10**9, fails=True)[1]
+
+
+def table_of(folder):
+    with open(folder / "table.csv") as file:
+        return {(row["setup"], row["method"], row["protocol"]): row for row in csv.DictReader(file)}
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::wlpeaks.errors.DataWarning")
+def test_reproduce_with_missing_and_damaged_maps(grid_suite, tmp_path, monkeypatch):
+    maps = grid_suite[0].source.array.copy()
+    maps[4, 3, :20] = np.nan
+    suite = wl.array_suite(maps, grid_suite.parameters, 1.0)
+    suite = replace(
+        suite, models=[suite[0].take(slice(50)), *suite.models[1:]], name="<b>suite</b>"
+    )
+    loads, load = [], Rows.load
+    monkeypatch.setattr(Rows, "stamp", lambda source, item: item)
+    monkeypatch.setattr(Rows, "load", lambda source, item: loads.append(item) or load(source, item))
+    wl.reproduce(suite, tmp_path, **QUICK)
+    table, first_loads = table_of(tmp_path), len(loads)
+    assert set(TABLE_1) | {("des", "sobel"), ("lsst", "multiscale")} <= {key[:2] for key in table}
+    assert [key for key, row in table.items() if row["rmse_omega_m"] == "nan"] == [
+        ("noiseless", n, "held-out") for n in ("gupta", "ribli")
+    ]
+    direct = wl.evaluate(
+        wl.measure(suite, "roberts", bins=wl.paper_edges("roberts")), protocol="paper"
+    )
+    assert float(table["noiseless", "roberts", "paper"]["rmse_sigma_8"]) == pytest.approx(
+        direct.rmse["sigma_8"], 1e-5
+    )
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("data:image/png") == 2 and "<b>" not in page and "maps[4, 3]" in page
+    assert (tmp_path / "figure3.pdf").exists() and "not run" in (tmp_path / "table.md").read_text()
+
+    loads.clear()
+    wl.reproduce(suite, tmp_path, **QUICK)
+    assert table_of(tmp_path) == table
+    assert (
+        first_loads - len(loads) == suite.n_maps + 1
+    )  # Each map once, and the first for its shape.
+    with pytest.raises(wl.InputError, match="different seed"):
+        wl.reproduce(suite, tmp_path, seed=1, **QUICK)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("default::wlpeaks.errors.DataWarning")
+def test_reproduce_with_networks_on_a_suite_too_small_for_the_rest(run, tmp_path):
+    pytest.importorskip("torch")
+    suite = "mock:models=4,maps=14,pixels=32,field=0.6"
+    err = run("reproduce", suite, "-o", tmp_path / "a", "--cnn", "--surveys", 20)[1]
+    table = table_of(tmp_path / "a")
+    assert (
+        float(table["noiseless", "ribli", "held-out"]["rmse_omega_m"]) > 0
+        and "more realisations than bins" in err
+    )
+    assert (tmp_path / "a" / "figure1.png").exists() and "mock" in (
+        tmp_path / "a" / "table.md"
+    ).read_text()
+    run(
+        "reproduce",
+        suite + ",seed=1",
+        "-o",
+        tmp_path / "b",
+        "--checkpoint",
+        tmp_path / "a" / "ribli.h5",
+        "--surveys",
+        20,
+    )
+    assert (
+        table_of(tmp_path / "b")["noiseless", "ribli", "held-out"]
+        != table["noiseless", "ribli", "held-out"]
+    )
+    (tmp_path / "table.csv").write_text("precious")
+    assert "exists" in run("reproduce", suite, "-o", tmp_path, fails=True)[1]

@@ -1,0 +1,299 @@
+"""From a shear catalogue to peaks, and simulations observed like it."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+from astropy import units
+from astropy.coordinates import SkyCoord
+from astropy.io import fits
+from astropy.table import Table
+from astropy.wcs import WCS
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import wlpeaks as wl
+from wlpeaks.statistics.fields import FieldMaker
+from wlpeaks.survey.noise import draw_keys
+
+
+def lens_catalogue(ra, dec, count=200_000, radius=30, noise=0.0):
+    """Galaxies around a Gaussian lens of kappa 0.2 and sigma 3', which is 10' from their middle."""
+    rng = np.random.default_rng(0)
+    middle = SkyCoord(ra, dec, unit="deg")
+    lens = middle.directional_offset_by(1 * units.rad, 10 * units.arcmin)
+    sky = middle.directional_offset_by(
+        rng.uniform(0, 360, count) * units.deg, radius * np.sqrt(rng.random(count)) * units.arcmin
+    )
+    x2 = (sky.separation(lens).arcmin / 3) ** 2 / 2
+    tangential = 0.2 * ((1 - np.exp(-x2)) / x2 - np.exp(-x2))
+    shear = -tangential * np.exp(2j * (np.pi / 2 - sky.position_angle(lens).rad))
+    shear += noise * (rng.normal(size=count) + 1j * rng.normal(size=count))
+    return {
+        "ra": sky.ra.deg,
+        "dec": sky.dec.deg,
+        "e1": shear.real,
+        "e2": shear.imag,
+        "weight": rng.uniform(0.5, 1, count),
+    }, lens
+
+
+@pytest.mark.parametrize(("ra", "dec"), [(150, 2), (0.05, -30), (200, 85), (10, -89.8)])
+def test_an_analytic_lens_comes_back_in_place(ra, dec):
+    catalogue, lens = lens_catalogue(ra, dec)
+    mass = wl.mass_map(catalogue)
+    peaks, _ = wl.peak_catalogue(mass)
+    top = peaks["height"].argmax()
+    assert SkyCoord(peaks["ra"][top], peaks["dec"][top], unit="deg").separation(lens).arcmin < 0.75
+    distance = (
+        WCS(mass.header).pixel_to_world(*np.indices(mass.e.shape)[::-1]).separation(lens).arcmin
+    )
+    near = distance < 12
+    assert np.std((mass.e.data - 0.2 * np.exp(-((distance / 3) ** 2) / 2))[near]) < 0.002
+    assert np.abs(mass.b[near]).max() < 0.005
+
+
+@pytest.mark.parametrize("dec", [2, 89.9])
+@pytest.mark.parametrize(
+    ("signs", "advice"),
+    [((1, -1), "--flip-e2 ("), ((-1, 1), "--flip-e1 ("), ((-1, -1), "--flip-e1 --flip-e2")],
+)
+def test_a_wrong_sign_is_named(dec, signs, advice):
+    catalogue = lens_catalogue(40, dec, noise=0.2)[0]
+    wrong = catalogue | {"e1": signs[0] * catalogue["e1"], "e2": signs[1] * catalogue["e2"]}
+    with pytest.warns(wl.DataWarning) as caught:
+        wl.mass_map(wrong)
+    assert f"use {advice}" in str(caught[0].message)
+    assert_array_equal(
+        wl.mass_map(wrong, flip_e1=signs[0] < 0, flip_e2=signs[1] < 0).e, wl.mass_map(catalogue).e
+    )
+
+
+@pytest.mark.filterwarnings("default::wlpeaks.errors.DataWarning")
+def test_cosmos_peaks_are_clusters(run, real_data, tmp_path):
+    command = [
+        "massmap",
+        real_data / "catalogues" / "cosmos_shear.fits",
+        "--pixel-arcmin",
+        0.5,
+        "-o",
+    ]
+    assert "use --flip-e2 (" in run(*command, tmp_path / "wrong.fits")[1]
+    assert "warning" not in run(*command, tmp_path / "map.fits", "--flip-e2")[1]
+    run("peaks", tmp_path / "map.fits", "-o", tmp_path / "peaks.csv")
+    peaks = Table.read(tmp_path / "peaks.csv")
+    clusters = SkyCoord(
+        np.loadtxt(real_data / "catalogues" / "cosmos_xray_clusters.txt", usecols=(1, 2)),
+        unit="deg",
+    )
+    sky = SkyCoord(peaks["ra"][:10], peaks["dec"][:10], unit="deg")
+    assert sky[0].separation(SkyCoord(149.93, 2.52, unit="deg")).arcmin < 1
+    assert (sky.match_to_catalog_sky(clusters)[1].arcmin < 2).sum() >= 7
+    b_scatter = np.nanstd(wl.smooth(wl.read_mass_map(tmp_path / "map.fits").b, 1.5))
+    assert peaks["height"][0] / b_scatter == pytest.approx(6.5, abs=0.3)
+    assert 6.5 < peaks["snr"][0] < 8 and (tmp_path / "peaks.png").exists()
+
+
+def test_the_simulated_catalogue_gives_its_true_convergence(real_data):
+    path, columns = (
+        real_data / "catalogues" / "simulated_shear.fits",
+        {"e1": "gamma1", "e2": "gamma2"},
+    )
+    with pytest.warns(wl.DataWarning, match="--flip-e1 --flip-e2"):
+        wl.mass_map(path, **columns)
+    mass, galaxies = (
+        wl.mass_map(path, smoothing_arcmin=1, flip_e1=True, flip_e2=True, **columns),
+        fits.getdata(path),
+    )
+    x, y = WCS(mass.header).wcs_world2pix(galaxies["ra"], galaxies["dec"], 0)
+    true = stats.binned_statistic_2d(
+        y, x, galaxies["kappa"], bins=[np.arange(n + 1) - 0.5 for n in mass.e.shape]
+    )[0]
+    assert (
+        np.corrcoef(wl.smooth(true, 1, 1)[5:-5, 5:-5].ravel(), mass.e[5:-5, 5:-5].ravel())[0, 1]
+        >= 0.95
+    )
+
+
+SMALL = {name: values.round(6) for name, values in lens_catalogue(10, 10, 600, 5, 0.3)[0].items()}
+CLEAN = "ra,dec,e1,e2,weight\n" + "".join(
+    ",".join(map(str, row)) + "\n" for row in zip(*SMALL.values(), strict=True)
+)
+
+
+def hdf5(path, compound):
+    with h5py.File(path, "w") as file:
+        file.update(
+            {"table": Table(SMALL).as_array()}
+            if compound
+            else {f"cat/{k.upper()}": v for k, v in SMALL.items()}
+        )
+
+
+SAVED = {
+    "a.csv": CLEAN,
+    "semicolons.csv": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs.txt": CLEAN.replace(",", "\t"),
+    "aligned.dat": "# " + CLEAN.replace(",", "   "),
+    "windows.CSV": "\ufeff" + CLEAN.upper().replace("\n", "\r\n"),
+    "spaces.csv": CLEAN.replace(",", ", "),
+    "titled.csv": "Shear of ra and dec, v2\n# units: deg\n\n"
+    + CLEAN.replace("\n", "\n\n,,,,\n# note\n", 3),
+    "quoted.csv": "".join(
+        f'"{line}","a,b"\n'.replace(",", '","', 4) for line in CLEAN.splitlines()
+    ),
+    "a.fits": lambda path: Table({k.upper(): v for k, v in SMALL.items()}).write(path),
+    "datasets.h5": lambda path: hdf5(path, False),
+    "compound.hdf5": lambda path: hdf5(path, True),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_catalogues_as_people_save_them(tmp_path, name):
+    SAVED[name](tmp_path / name) if callable(SAVED[name]) else (tmp_path / name).write_bytes(
+        SAVED[name].encode()
+    )
+    assert_array_equal(wl.mass_map(tmp_path / name).e, wl.mass_map(SMALL).e)
+
+
+def test_bad_rows_are_counted_and_bad_tables_named(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text(CLEAN + "10,10,nan,0,1\n10,,0,0,1\n10,10,-99,-99,1\n10,10,0,0,0\n")
+    with pytest.warns(wl.DataWarning, match="left out 3 row"):
+        assert_array_equal(wl.mass_map(path).e, wl.mass_map(SMALL).e)
+    for text, message in [
+        (CLEAN.replace("e1,e2", "g1,g2"), "no column e1; its columns are ra, dec, g1, g2, weight"),
+        (CLEAN.replace("ra,dec,e1,e2", "a,b,c,d"), "no column ra; its columns are a, b"),
+        (CLEAN + "10,10,x,0,1\n", "line 602"),
+        (CLEAN + "10,10,0,1,0,1\n", "line 602: 6 values"),
+        (CLEAN + "100,10,0,0,1\n", "too far"),
+        (CLEAN + "10,10,0,0,-1\n", "negative weight"),
+    ]:
+        path.write_text(text)
+        with pytest.raises(wl.InputError, match=message):
+            wl.mass_map(path)
+
+
+def test_redshift_bins_and_the_file(run, tmp_path):
+    catalogue = lens_catalogue(30, 40, 40_000, 12, 0.05)[0]
+    catalogue["z"] = np.tile([0.3, 0.9], 20_000)
+    catalogue["e1"][::2] = catalogue["e2"][::2] = 0
+    Table(catalogue).write(tmp_path / "a.fits")
+    run(
+        "massmap",
+        tmp_path / "a.fits",
+        "-o",
+        tmp_path / "m.fits",
+        "--redshift",
+        "z",
+        "--redshift-edges",
+        "0,0.5,0.9",
+        "--keep-galaxies",
+    )
+    mass = wl.read_mass_map(tmp_path / "m.fits")
+    assert np.nanmax(mass.e[0]) == 0 and np.nanmax(mass.e[1]) > 0.1 and len(mass.galaxies) == 40_000
+    assert mass.survey().redshift_bins == 2 and mass.e.pixel_arcmin == pytest.approx(1)
+    assert [hdu.name for hdu in fits.HDUList.fromstring((tmp_path / "m.fits").read_bytes())] == [
+        "E",
+        "B",
+        "MASK",
+        "NOISE",
+        "GALAXIES",
+    ]
+    assert (
+        "ra"
+        in json.loads(run("peaks", tmp_path / "m.fits", "--redshift-bin", 1, "--json")[0])["peaks"][
+            0
+        ]
+    )
+    assert "--redshift-bin" in run("peaks", tmp_path / "m.fits", fails=True)[1]
+
+
+@pytest.mark.parametrize("ratio", [1, 2, 1.5, 2.4])
+def test_resampling_weights_by_area(rng, ratio):
+    kappa, factor = rng.normal(size=(25, 31)), round(10 * ratio)
+    assert_allclose(
+        wl.resample(kappa, ratio), wl.degrade(np.kron(kappa, np.ones((10, 10))), factor), atol=1e-12
+    )
+
+
+def catalogue_of(kappa, rng, noise):
+    """Twenty galaxies in each pixel of the corner 40' x 36' of a 1' map, with a hole."""
+    rows, cols = np.repeat(np.indices((36, 40)).reshape(2, -1), 20, axis=1)
+    rows, cols = (index[np.hypot(rows - 12, cols - 25) > 5] for index in (rows, cols))
+    shear = wl.shear_of(kappa)[rows, cols] + noise * (1 + cols / 40) * (
+        rng.normal(size=(len(rows), 2)) @ [1, 1j]
+    )
+    ra, dec = ((index + rng.uniform(-0.49, 0.49, len(rows))) / 60 for index in (cols, rows - 17.5))
+    return {"ra": 50 + ra, "dec": dec, "e1": shear.real, "e2": shear.imag}
+
+
+def test_a_simulation_is_observed_just_like_its_galaxies(grid_suite, rng):
+    kappa = grid_suite[4].load(0)
+    mass = wl.mass_map(catalogue_of(kappa.data, rng, 0))
+    finer = wl.Map(np.kron(kappa.data, np.ones((3, 3))), 1 / 3)
+    assert_allclose(np.where(mass.mask, mass.survey().signal(finer), np.nan), mass.e, atol=1e-4)
+    with pytest.raises(wl.InputError, match="too small"):
+        mass.survey().signal(wl.Map(kappa[:30], 1.0))
+
+
+@pytest.mark.parametrize("rotate", [False, True])
+def test_simulated_noise_is_that_of_the_catalogue(rng, rotate):
+    maps = [
+        wl.mass_map(
+            catalogue_of(np.zeros((48, 48)), rng, 0.2), smoothing_arcmin=1, keep_galaxies=True
+        )
+        for _ in range(40)
+    ]
+    survey = maps[0].survey(rotate_galaxies=rotate)
+    noise = survey.observe(
+        np.zeros((1, 36, 40), "f4"), draw_keys(np.zeros(200), 0, np.arange(200)), 0
+    )
+    for part in (np.s_[..., :12], np.s_[..., 28:], np.s_[:, :2]):
+        assert np.nanstd(noise[part]) == pytest.approx(
+            np.nanstd(np.array([m.e for m in maps])[part]), rel=0.06
+        )
+
+
+@pytest.mark.parametrize("name", ["height:snr", "height@2:snr", "height@4:starlet:snr"])
+def test_noise_units_allow_for_the_inversion(rng, name):
+    noise = np.ones((48, 48))
+    noise[20:28, 20:28] = 0.3
+    survey = wl.Survey(1.0, mask=noise > 0, noise=noise, from_shear=True, shape=noise.shape)
+    maps = survey.observe(
+        np.zeros((1, 48, 48), "f4"), draw_keys(np.zeros(2000), 0, np.arange(2000)), 0
+    )
+    scatter = FieldMaker(survey, "drop").make(maps, wl.Statistic.parse(name).field, {}).std(axis=0)
+    assert_allclose(scatter[6:-6, 6:-6], 1, atol=0.08)
+
+
+@pytest.mark.filterwarnings("default::wlpeaks.errors.DataWarning")
+def test_fit_says_what_differs(run, grid_suite, rng, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    catalogue = catalogue_of(grid_suite[4].load(0).data, rng, 0.1)
+    holed = {
+        name: values[np.hypot(catalogue["ra"] - 50.1, catalogue["dec"]) > 0.03]
+        for name, values in catalogue.items()
+    }
+    cropped = {name: values[catalogue["ra"] < 50.5] for name, values in catalogue.items()}
+    others = {
+        "mask": wl.mass_map(holed),
+        "shape": wl.mass_map(cropped),
+        "pixel scale": wl.mass_map(catalogue, 2),
+    }
+    others["smoothing"] = wl.mass_map(catalogue, smoothing_arcmin=1)
+    wl.write_mass_map("data.fits", wl.mass_map(catalogue, keep_galaxies=True))
+    run(
+        "measure",
+        "mock:models=8,maps=24,pixels=70,field=0.8",
+        "-o",
+        "a.h5",
+        "--like",
+        "data.fits",
+        "--rotate-galaxies",
+    )
+    assert json.loads(run("fit", "a.h5", "data.fits", "--json")[0])["fits"][0]["good_fit"]
+    for what, mass in others.items():
+        wl.write_mass_map("other.fits", mass, overwrite=True)
+        assert f"has another {what}" in run("fit", "a.h5", "other.fits", fails=True)[1]
