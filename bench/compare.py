@@ -4,17 +4,22 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
+from astropy.table import Table
 from threadpoolctl import threadpool_limits
 
 import rivals
 import wlpeaks as wl
 from timing import EDGES, best_times, heading, make_maps, row, run_sections
 from wlpeaks import backend, reference
+from wlpeaks.inference.forecasting import draw_surveys
+from wlpeaks.journal import Journal
+from wlpeaks.parallel import Workers
 
 MEASURES = ("height", "laplace1", "roberts", "sobel")
 
@@ -133,6 +138,80 @@ def targets() -> None:
     )
 
 
+def surveys() -> None:
+    heading(
+        "Noisy `lsst` maps of 204², on one core:",
+        "Job",
+        "wlpeaks, µs per map",
+        "Alternative",
+        "Its time ÷ wlpeaks",
+    )
+    suite, rng = wl.mock_suite(1, 128, pixels=204), np.random.default_rng(0)
+    model, maps = suite[0], np.array([kappa.data for kappa in suite[0]])
+    suite = wl.array_suite(maps[None], suite.parameters, suite.geometry.pixel_arcmin)
+
+    def draw(pipeline: wl.Pipeline, count: int, threads: int = 1) -> np.ndarray:
+        workers = Workers.of(None, threads)
+        return draw_surveys(
+            pipeline, model, maps, model.realisations, 37, count, workers, Journal()
+        )
+
+    paper = wl.measure(suite, ["height", "sobel"], "lsst", bins=4 * EDGES - 0.1).pipeline
+    t, other = best_times(
+        partial(draw, paper, 200),
+        partial(rivals.numpy_survey, maps, paper.survey.sigma, EDGES, rng),
+    )
+    row("noise, height and Sobel", t / 7400 * 1e6, "NumPy", other / 128 / (t / 7400))
+    many = wl.measure(suite, "multiscale", "lsst")
+    peaks = many.select(*list(many.blocks)[:-1]).pipeline
+    noisy = wl.add_shape_noise(maps, peaks.survey.pixel_arcmin, seed=1)
+    how = peaks.statistics, peaks.survey.pixel_arcmin
+    t, plain, tuned = best_times(
+        lambda: peaks.summarise(noisy, threads=1),
+        lambda: [rivals.scipy_filters_multiscale(kappa, *how) for kappa in noisy],
+        lambda: [rivals.scipy_multiscale(kappa, *how) for kappa in noisy],
+    )
+    row("the `multiscale` peak statistics", t / 128 * 1e6, "SciPy filters", plain / t)
+    row("the same", t / 128 * 1e6, "SciPy smoothing and tuned NumPy", tuned / t)
+    row(
+        "those with noise and the power spectrum",
+        best_times(partial(draw, many.pipeline, 30))[0] / 1110 * 1e6,
+        None,
+        None,
+    )
+
+    heading("10,000 surveys of 37 of those maps, on two cores:", "Measures", "Seconds")
+    for steepness in ("sobel", "sobel_published"):
+        pipeline = wl.measure(suite, ["height", steepness], "lsst").pipeline
+        start = time.perf_counter()
+        draw(pipeline, 10_000, 2)
+        row(f"`height` and `{steepness}`", time.perf_counter() - start)
+
+
+def catalogues() -> None:
+    from lenspack.image.inversion import ks93
+    from lenspack.utils import bin2d
+
+    rng, count = np.random.default_rng(0), 10**7
+    table = {"ra": rng.uniform(30, 40, count), "dec": rng.uniform(-5, 5, count)}
+    table |= {name: rng.normal(0, 0.3, count).astype("f4") for name in ("e1", "e2")}
+    table["weight"] = rng.uniform(0.5, 1, count).astype("f4")
+    t, other = best_times(
+        lambda: wl.mass_map(table),
+        lambda: ks93(
+            *bin2d(
+                table["ra"], table["dec"], v=(table["e1"], table["e2"]), w=table["weight"], npix=600
+            )
+        ),
+    )
+    heading("10 million galaxies to a 600² map:", "Way", "Seconds", "lenspack ÷ wlpeaks", "Peak MB")
+    row("`mass_map`, from memory", t, other / t, None)
+    with tempfile.TemporaryDirectory() as folder:
+        Table(table).write(f"{folder}/a.fits")
+        seconds, memory = command("massmap", f"{folder}/a.fits", "-o", f"{folder}/map.fits")
+        row("`wlpeaks massmap`, from FITS", seconds, None, memory)
+
+
 def command(*arguments: object) -> tuple[float, float]:
     """The seconds and the peak megabytes of one run of the command line."""
     peak = []
@@ -181,4 +260,6 @@ def commands() -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections([kernels, packages, threads, targets, commands], sys.argv[1:])
+        run_sections(
+            [kernels, packages, threads, targets, surveys, catalogues, commands], sys.argv[1:]
+        )

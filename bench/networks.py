@@ -59,21 +59,20 @@ def main(folder: Path) -> None:
         )
 
     matches = wl.cnn.inspect_kernels(trained["interpretable", "default"].kernels)
-    learned = {
-        "the strongest kernel": matches[0],
-        "the best-matching kernel": max(matches[:8], key=lambda m: m.match),
-    }
+    best = max(matches[:8], key=lambda match: match.match)
     measures = {name: name for name in ("height", "laplace1", "roberts", "sobel")}
-    summaries = wl.measure(
-        suite, measures | {name: match.kernel for name, match in learned.items()}
-    )
+    for title, match in [("the strongest kernel", matches[0]), ("the best-matching kernel", best)]:
+        measures |= {title: match.kernel, f"{title}, centred": match.centred}
+    summaries = wl.measure(suite, measures)
     for name in summaries.blocks:
         rmse = wl.evaluate(summaries.select(name)).rmse
         row(f"peaks: {name}", *(rmse[n] for n in names), None, None)
 
-    heading("The strongest kernels:", "Channel", "Strength", "Template", "Match", "Chance")
+    heading(
+        "The strongest kernels:", "Channel", "Strength", "Template", "Match", "Chance", "Shuffled"
+    )
     for match in matches[:8]:
-        row(match.index, match.strength, match.template, match.match, match.chance)
+        row(match.index, match.strength, match.template, match.match, match.chance, match.shuffled)
     goal = trained["ribli", "paper"].history[-1]
     reached = next(
         (e["seconds"] for e in trained["ribli", "default"].history if e["error"] <= goal["error"]),

@@ -2,6 +2,7 @@
 
 import numba
 import numpy as np
+from scipy import ndimage
 
 
 def numpy_peaks(kappa: np.ndarray, reach: int = 1) -> np.ndarray:
@@ -120,3 +121,58 @@ def numba_counts(maps: np.ndarray, measure: str, edges: np.ndarray) -> np.ndarra
     return _numba_counts(
         maps, ["height", "laplace1", "roberts", "sobel"].index(measure), edges, even
     )
+
+
+def numpy_survey(
+    maps: np.ndarray, sigma: float, edges: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The mean height and Sobel histograms of maps with fresh noise."""
+    total = np.zeros((2, len(edges) - 1))
+    for kappa in maps:
+        noisy = rng.standard_normal(kappa.shape, np.float32)
+        noisy *= sigma
+        noisy += kappa
+        places = np.flatnonzero(numpy_peaks(noisy, 2))
+        total += [
+            np.histogram(numpy_values(noisy, m, places), edges)[0] for m in ("height", "sobel")
+        ]
+    return total / len(maps)
+
+
+def scipy_multiscale(kappa: np.ndarray, statistics: list, pixel_arcmin: float) -> list[np.ndarray]:
+    """Each scale is smoothed once, and its peaks and minima are found once."""
+    result, fields, found = [], {0: kappa}, {}
+    for s in statistics:
+        scale = s.smoothing_arcmin / pixel_arcmin
+        if scale not in fields:
+            fields[scale] = ndimage.gaussian_filter(kappa, scale)
+        field = -fields[scale] if s.minima else fields[scale]
+        if (scale, s.minima) not in found:
+            found[scale, s.minima] = np.flatnonzero(numpy_peaks(field, 2))
+        result.append(
+            np.histogram(numpy_values(field, s.measure, found[scale, s.minima]), s.edges)[0]
+        )
+    return result
+
+
+def scipy_filters_multiscale(
+    kappa: np.ndarray, statistics: list, pixel_arcmin: float
+) -> list[np.ndarray]:
+    """The same, with SciPy's filters for the peaks and the steepness too."""
+    ring = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.float32)
+    laplace = np.array([[-1, -4, -1], [-4, 20, -4], [-1, -4, -1]], np.float32) / 6
+    result, fields, found = [], {0: kappa}, {}
+    for s in statistics:
+        scale = s.smoothing_arcmin / pixel_arcmin
+        if scale not in fields:
+            fields[scale] = ndimage.gaussian_filter(kappa, scale)
+        field = -fields[scale] if s.minima else fields[scale]
+        if (scale, s.minima) not in found:
+            found[scale, s.minima] = field > ndimage.maximum_filter(field, footprint=ring)
+        if s.measure == "sobel":
+            gx, gy = ndimage.sobel(field, 0), ndimage.sobel(field, 1)
+            field = ndimage.correlate(np.sqrt(gx * gx + gy * gy), ring / 8)
+        elif s.measure == "laplace1":
+            field = ndimage.correlate(field, laplace)
+        result.append(np.histogram(field[found[scale, s.minima]], s.edges)[0])
+    return result

@@ -24,7 +24,9 @@ class Smoother {
         valid_(plane()),
         weights_(max_rows_ * stride_),
         line_(stride_ + 2 * radius_),
-        result_(stride_) {
+        result_(stride_),
+        is_whole_(max_rows_ + 2 * radius_) {
+    clear<bool>(is_whole_, max_rows_ + 2 * radius_);
     clear<T>(values_, plane());
     clear<T>(valid_, plane());
     clear<T>(line_, stride_ + 2 * radius_);
@@ -37,16 +39,10 @@ class Smoother {
       const int rows = lesser(max_rows_, end - top);
       // Most bands have the same valid pixels as the last one, and so the same weights.
       if (load_band(top, rows)) weighted_rows_ = 0;
-      for (int& y = weighted_rows_; y < rows; ++y) filter_row(valid_, y, weights_ + y * stride_);
+      for (; weighted_rows_ < rows; ++weighted_rows_) weigh_row(weighted_rows_);
       for (int y = 0; y < rows; ++y) {
         filter_row(values_, y, result_);
-        const T *valid = valid_ + (y + radius_) * stride_, *weights = weights_ + y * stride_;
-        T* result = result_;
-        for (int x = 0; x < nx; x += kLanes<T>) {
-          store(result + x, load(valid + x) > 0 ? load(result + x) / load(weights + x)
-                                                : broadcast(not_a_number<T>()));
-        }
-        copy(out + int64_t(top + y) * nx, result, nx);
+        divide(weights_ + y * stride_, out + int64_t(top + y) * nx);
       }
     }
   }
@@ -55,6 +51,35 @@ class Smoother {
   static constexpr int kVectors = kVectorBytes == 64 ? 2 : 4, kBlock = kVectors * kLanes<T>;
 
   int64_t plane() const { return (max_rows_ + 2 * radius_) * stride_; }
+
+  // The filtered indicator, and NaN at invalid pixels, which the division then passes on.
+  void weigh_row(int y) {
+    T* weights = weights_ + y * stride_;
+    const T* valid = valid_ + (y + radius_) * stride_;
+    filter_row(valid_, y, weights);
+    for (int x = 0; x < maps_.nx; x += kLanes<T>) {
+      store(weights + x, load(valid + x) > 0 ? load(weights + x) : broadcast(not_a_number<T>()));
+    }
+  }
+
+  void divide(const T* weights, T* __restrict out) const {
+    const T* sums = result_;
+    const int last = maps_.nx - kLanes<T>;
+    for (int x = 0; x < last; x += kLanes<T>) store(out + x, load(sums + x) / load(weights + x));
+    if (last >= 0) return store(out + last, load(sums + last) / load(weights + last));
+    for (int x = 0; x < maps_.nx; ++x) out[x] = sums[x] / weights[x];
+  }
+
+  // Copies a row that has only ordinary values, and says whether it has.
+  bool copy_if_ordinary(const T* from, T* __restrict values) const {
+    Vector<T> squares{};
+    for (int x = 0, nx = maps_.nx; x < nx; x += kLanes<T>) {
+      const Vector<T> pixel = load(from + x);
+      squares += pixel * pixel;
+      store(values + x, pixel);
+    }
+    return above(broadcast(T(1e30)), squares) == bits_below(kLanes<T>);
+  }
 
   // Fills values_ and valid_, with 0 where there is no data. Returns whether valid_ changed.
   bool load_band(int top, int rows) {
@@ -66,7 +91,13 @@ class Smoother {
       T* __restrict valid = valid_ + i * stride_;
       const int y = periodic_ ? wrap(top + i - radius_, maps_.ny) : top + i - radius_;
       const int known = y >= 0 && y < maps_.ny ? nx : 0;
+      const T* from = known && !source_.mask() && is_whole_[i]
+                          ? source_.in_place(int64_t(y) * nx, int64_t(y + 1) * nx + kLanes<T>)
+                          : nullptr;
+      if (from && copy_if_ordinary(from, values)) continue;
       if (known) source_.read(int64_t(y) * nx, nx, values);
+      clear(values + nx, kLanes<T> - 1 - (nx - 1) % kLanes<T>);
+      Vector<T> least = zero + 1;
       if (known && source_.mask()) {
         const uint8_t* __restrict mask = source_.mask() + int64_t(y) * nx;
         for (int x = 0; x < nx; ++x) values[x] = mask[x] ? values[x] : not_a_number<T>();
@@ -78,7 +109,9 @@ class Smoother {
         changed = larger(changed, difference * difference);
         store(values + x, has_data ? pixel : zero);
         store(valid + x, now);
+        least = now < least ? now : least;
       }
+      is_whole_[i] = above(least, zero) == bits_below(kLanes<T>);
     }
     return above(changed, zero);
   }
@@ -116,6 +149,7 @@ class Smoother {
   const Noise no_noise_;
   Source<T> source_;
   Buffer<T> values_, valid_, weights_, line_, result_;
+  Buffer<bool> is_whole_;  // Whether a row of valid_ is all ones.
   int weighted_rows_ = 0;  // How many rows of weights_ belong to valid_ as it is.
 };
 

@@ -101,13 +101,16 @@ def predict(
 
 @click.command()
 @checkpoint
-@options.output("A folder for kernels.png and each kernel as kernel_N.npy.", required=False)
+@options.output(
+    "A folder for kernels.png and each kernel as kernel_N.npy and kernel_N_centred.npy.",
+    required=False,
+)
 @options.overwrite
 @options.as_json
 def kernels(checkpoint: Path, output: Path | None, overwrite: bool, as_json: bool) -> None:
     """Rank a network's first-layer kernels, and compare them with Laplace, Roberts and Sobel.
 
-    An exported kernel is a measure: wlpeaks measure SUITE --measure kernel_N.npy
+    An exported kernel is a measure: wlpeaks measure SUITE --measure kernel_N_centred.npy
     """
     import numpy as np
 
@@ -123,17 +126,27 @@ def kernels(checkpoint: Path, output: Path | None, overwrite: bool, as_json: boo
         f"{count} {chance['best_of_layer']:.2f}."
     )
     if output:
-        names = ["kernels.png", *(f"kernel_{i}.npy" for i in range(count))]
-        picture, *paths = (check_output(output / name, overwrite) for name in names)
+        arrays = {f"kernel_{m.index}.npy": m.kernel for m in matches}
+        arrays |= {f"kernel_{m.index}_centred.npy": m.centred for m in matches}
+        picture, *paths = (
+            check_output(output / name, overwrite) for name in ["kernels.png", *arrays]
+        )
         plots.save(plots.kernel_grid(matches, caption), picture, overwrite=overwrite)
-        for path, kernel in zip(paths, weights, strict=True):
+        for path, kernel in zip(paths, arrays.values(), strict=True):
             with atomic_output(path, overwrite) as draft:
                 np.save(draft, kernel)
     if as_json:
         return print_json({"random_match": chance, "kernels": [vars(match) for match in matches]})
     rows = [
-        [m.index, m.strength, *(f"{c:.2f}" for c in m.matches.values()), m.template, m.chance]
+        [
+            m.index,
+            m.strength,
+            *(f"{c:.2f}" for c in m.matches.values()),
+            m.template,
+            m.chance,
+            m.shuffled,
+        ]
         for m in matches
     ]
-    print_table([["kernel", "strength", *matches[0].matches, "best", "chance"], *rows])
+    print_table([["kernel", "strength", *matches[0].matches, "best", "chance", "shuffled"], *rows])
     say(caption)

@@ -31,6 +31,9 @@ class KernelMatch:
         The best of those.
     chance
         The probability that one of as many random kernels as the layer has would match as well.
+    shuffled
+        The median best match of this kernel's own weights in random order. One large weight is
+        enough to resemble a Laplace kernel, so a shape is only a finding if it beats this too.
     """
 
     index: int
@@ -40,6 +43,17 @@ class KernelMatch:
     template: str
     match: float
     chance: float
+    shuffled: float
+
+    @property
+    def centred(self) -> Array:
+        """The kernel, padded so that its largest weight is in the middle and so lies on the peak.
+
+        A convolution learns a pattern at any offset, but a measure is read at the peak alone.
+        """
+        side = len(self.kernel)
+        offsets = 2 * np.array(divmod(int(np.abs(self.kernel).argmax()), side)) + 1 - side
+        return np.pad(self.kernel, [(max(-offset, 0), max(offset, 0)) for offset in offsets])
 
 
 def _cosines(kernels: Array) -> Array:
@@ -76,7 +90,11 @@ def inspect_kernels(kernels: Array) -> list[KernelMatch]:
         best = list(matches)[cosines.argmax()]
         chance = 1 - (1 - ((random >= matches[best]).sum() + 1) / (len(random) + 1)) ** len(kernels)
         strength = float(np.linalg.norm(kernel))
+        shuffles = np.random.default_rng(0).permuted(np.tile(kernel.ravel(), (201, 1)), axis=1)
+        shuffled = float(np.median(_cosines(shuffles.reshape(-1, *kernel.shape)).max(axis=1)))
         found.append(
-            KernelMatch(index, kernel, strength, matches, best, matches[best], float(chance))
+            KernelMatch(
+                index, kernel, strength, matches, best, matches[best], float(chance), shuffled
+            )
         )
     return sorted(found, key=lambda match: -match.strength)

@@ -87,7 +87,7 @@ class Emulator:
         score = np.minimum(
             surprise / np.maximum(typical, 1e-300), np.abs(self._regression.errors) / noise
         ).max(axis=1)
-        score[self.region.reach(self._points) > 0.999] = 0
+        score[self.region.reach(self._points) > 0.8] = 0
         return int(score.argmax()) if score.max() > _OUTLIER_SIGMAS else None
 
     def _nearest(self, model: int) -> Array:

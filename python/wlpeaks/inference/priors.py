@@ -29,9 +29,9 @@ class Region:
         self.centre: Array = points.mean(axis=0)
         self.low: Array = points.min(axis=0)
         self.high: Array = points.max(axis=0)
-        dims, scale = points.shape[1], self.high - self.low
+        dims, scale = points.shape[1], np.ptp(points, axis=0)
         scaled = (points - self.centre) / scale
-        faces = [np.diag(1 / scaled.min(axis=0) / scale), np.diag(1 / scaled.max(axis=0) / scale)]
+        faces = [np.diag(1 / (edge - self.centre)) for edge in np.stack([self.low, self.high])]
         subspaces = combinations(range(dims), dims if 1 < dims <= _MOST_FOR_HULL else 2)
         for axes in map(list, subspaces):
             try:
@@ -52,12 +52,9 @@ class Region:
     def fill(self, count: int) -> Array:
         """About `count` points spread evenly inside."""
         dims = len(self.centre)
-        share = np.mean(
-            self.reach(self.low + even_points(4096, dims) * (self.high - self.low)) <= 1
-        )
-        points = self.low + even_points(int(count / max(share, 0.02)), dims) * (
-            self.high - self.low
-        )
+        width = self.high - self.low
+        share = float(np.mean(self.reach(self.low + even_points(4096, dims) * width) <= 1))
+        points = self.low + even_points(int(count / max(share, 0.02)), dims) * width
         return points[self.reach(points) <= 1]
 
 

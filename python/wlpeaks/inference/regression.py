@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize
+from scipy.special import boxcox
 
 from wlpeaks.maps import Array
 
@@ -11,29 +12,30 @@ _NUGGETS = np.geomspace(1e-9, 1e3, 37)[
     :, None
 ]  # The variance of the noise over that of the process.
 _MOST_FOR_SCALES = 150  # Length scales are chosen on at most this many points.
+_MOST_TO_SHEAR = 4
 _CHUNK = 2048
 
 
 @dataclass(frozen=True)
 class Coordinates:
-    """The space in which the process is isotropic: optionally logarithmic, then rotated and scaled."""
+    """The space in which the process is isotropic: a power of each parameter, then a linear map."""
 
-    logarithmic: Array
+    powers: Array  # 0 stands for the logarithm.
     centre: Array
     matrix: Array
 
     def __call__(self, points: Array) -> Array:
-        warped = np.where(self.logarithmic, np.log(np.maximum(points, 1e-300)), points)
+        warped = np.where(self.powers == 1, points, boxcox(np.maximum(points, 1e-300), self.powers))
         return (warped - self.centre) @ self.matrix
 
     @classmethod
-    def spanning(cls, points: Array, logarithmic: Array) -> "Coordinates":
+    def spanning(cls, points: Array, powers: Array) -> "Coordinates":
         """With unit scatter along the principal axes of the points."""
         dims = points.shape[1]
-        warped = cls(logarithmic, np.zeros(dims), np.eye(dims))(points)
+        warped = cls(powers, np.zeros(dims), np.eye(dims))(points)
         values, axes = np.linalg.eigh(np.atleast_2d(np.corrcoef(warped.T)))
         matrix = axes / np.sqrt(np.maximum(values, 1e-6)) / warped.std(axis=0)[:, None]
-        return cls(logarithmic, warped.mean(axis=0), matrix)
+        return cls(powers, warped.mean(axis=0), matrix)
 
 
 def _correlation(a: Array, b: Array) -> Array:
@@ -61,33 +63,37 @@ def _costs(values: Array, projected: Array) -> Array:
     return len(values) * np.log(squares) + np.log(variances).sum(axis=1, keepdims=True)
 
 
-def choose_coordinates(points: Array, targets: Array) -> Coordinates:
-    """The length scales of highest likelihood, in the parameters or in their logarithms."""
-    chosen = np.unique(np.linspace(0, len(points) - 1, _MOST_FOR_SCALES).astype(int))
-    dims, positive, results = (
-        points.shape[1],
-        points.min(axis=0) > 0.02 * np.abs(points).max(axis=0),
-        [],
+def _best_stretch(x: Array, targets: Array) -> tuple[float, Array]:
+    """The linear map of x with the highest likelihood. It may shear, to follow a degeneracy."""
+    dims = x.shape[1]
+    shears = np.tril_indices(dims if dims <= _MOST_TO_SHEAR else 1, -1)
+
+    def stretch(settings: Array) -> Array:
+        matrix = np.eye(dims)
+        matrix[shears] = settings[dims:]
+        return matrix / np.exp(settings[:dims])
+
+    def cost(settings: Array) -> float:
+        values, vectors = _spectrum(x @ stretch(settings))
+        return _costs(values, vectors.T @ targets).min(axis=0).sum()
+
+    starts = (np.append(np.full(dims, np.log(length)), 0 * shears[0]) for length in (1, 2, 4, 8))
+    bounds = [(-0.7, 3.5)] * dims + [(-5, 5)] * len(shears[0])
+    options = {"maxfun": 40 * len(bounds), "eps": 1e-3, "ftol": 1e-4}
+    found = optimize.minimize(
+        cost, min(starts, key=cost), method="L-BFGS-B", bounds=bounds, options=options
     )
-    for logarithmic in [np.zeros(dims, bool), positive][: 1 + positive.any()]:
-        base = Coordinates.spanning(points, logarithmic)
-        x = base(points[chosen])
-        # The two spaces have different trends; this makes their likelihoods comparable.
-        volume = targets.shape[1] * np.linalg.slogdet(_trend(x).T @ _trend(x))[1]
+    return found.fun, stretch(found.x)
 
-        def cost(log_lengths: Array, x: Array = x, volume: float = volume) -> float:
-            values, vectors = _spectrum(x / np.exp(log_lengths))
-            return volume + _costs(values, vectors.T @ targets[chosen]).min(axis=0).sum()
 
-        start = min((np.full(dims, np.log(length)) for length in (1, 2, 4, 8)), key=cost)
-        found = optimize.minimize(
-            cost,
-            start,
-            method="L-BFGS-B",
-            bounds=[(-0.5, 3.5)] * dims,
-            options={"maxfun": 150, "eps": 1e-3},
-        )
-        results.append((found.fun, replace(base, matrix=base.matrix / np.exp(found.x))))
+def choose_coordinates(points: Array, targets: Array) -> Coordinates:
+    """Those of highest likelihood, in the parameters, their roots or their logarithms."""
+    chosen = np.unique(np.linspace(0, len(points) - 1, _MOST_FOR_SCALES).astype(int))
+    positive, results = points.min(axis=0) > 0.02 * np.abs(points).max(axis=0), []
+    for power in (1, 0.5, 0) if positive.any() else (1,):
+        base = Coordinates.spanning(points, np.where(positive, power, 1.0))
+        cost, stretch = _best_stretch(base(points[chosen]), targets[chosen])
+        results.append((cost, replace(base, matrix=base.matrix @ stretch)))
     return min(results, key=lambda result: result[0])[1]
 
 

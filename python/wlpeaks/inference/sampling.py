@@ -62,7 +62,7 @@ def importance_sample(log_density: LogDensity, points: Array, log_weights: Array
         density = log_density(points)
         log_weights = density - log_proposal
         weights = normalised(log_weights)
-    else:
+    if effective_size(weights) < ENOUGH_SAMPLES / 4:
         warn(
             f"the posterior has only {effective_size(weights):.0f} effective samples; try sampler emcee"
         )

@@ -27,7 +27,8 @@ Table = list[list[str]]
 _STYLE = """
 body { font: 16px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem; }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
-th, td { padding: .2rem .8rem; border-bottom: 1px solid #ddd; text-align: left; overflow-wrap: anywhere; }
+th, td { padding: .2rem .8rem; border-bottom: 1px solid #ddd; text-align: left; }
+table:not(:last-of-type) td { white-space: nowrap; }
 th { border-bottom: 2px solid #222; }
 img { max-width: 100%; }
 .notice { border-left: 4px solid #D55E00; padding: .5rem 1rem; background: #fdf3ec; }

@@ -11,7 +11,13 @@ from wlpeaks.plots.style import panels
 
 def draw_kernel(ax: Any, match: Any, limit: float) -> Any:
     title = f"#{match.index}: {match.strength:.2f}\n{match.template} {match.match:.2f}"
-    ax.set_title(title, fontsize=9, fontweight="bold" if match.chance < 0.05 else "normal")
+    ax.set_title(
+        title,
+        fontsize=9,
+        fontweight="bold"
+        if match.chance < 0.05 and match.match > 1.2 * match.shuffled
+        else "normal",
+    )
     ax.set(xticks=[], yticks=[])
     return ax.imshow(match.kernel, cmap="RdBu_r", vmin=-limit, vmax=limit)
 

@@ -63,6 +63,10 @@ def survey_histograms(
                 density = (surveys[measure] / widths)[:, inner]
                 ax.plot(centres[inner], density.T, color=colour, alpha=0.12, linewidth=0.6)
                 ax.plot([], [], color=colour, label=name)
-            ax.set(xlabel=label(measure), ylabel="peaks per map and unit value", ylim=(0, None))
+            ax.set(
+                xlabel=label(measure),
+                ylabel="peaks per map and unit value",
+                ylim=(0, 1.3 * ax.get_ylim()[1]),
+            )
         row_axes[0].legend(frameon=False, fontsize=8)
     return figure

@@ -16,7 +16,7 @@ from wlpeaks.statistics.power import band_powers
 from wlpeaks.statistics.statistic import Field, Statistic
 from wlpeaks.survey.survey import Survey
 
-_FIELD_PIXELS = 2**19  # Fields are made for this many pixels at a time, so that they stay in cache.
+_FIELD_PIXELS = 2**18  # Fields are made for this many pixels at a time, so that they stay in cache.
 _GPU_FIELD_PIXELS = 2**23
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -17,23 +18,19 @@ _SCALES = (0, 1, 2, 4)  # In pixels.
 
 
 def multiscale(survey: Survey) -> list[Statistic]:
-    """Height, steepness and the depth of minima at each scale, and the power spectrum."""
+    """Height, two kinds of steepness and the depth of minima at each scale, and the power spectrum."""
     if survey.pixel_arcmin is None or survey.shape is None:
         raise InputError(
             "multiscale needs a suite with parameters and a pixel scale (--pixel-arcmin)"
         )
     statistics = []
-    for pixels in _SCALES:
-        if 12 * pixels <= min(survey.shape[-2:]):
-            field: dict[str, Any] = {
-                "smoothing_arcmin": pixels * survey.pixel_arcmin,
-                "noise_units": survey.is_noisy,
-            }
-            statistics += [
-                Statistic("height", **field),
-                Statistic("sobel", **field),
-                Statistic(minima=True, **field),
-            ]
+    for pixels in (pixels for pixels in _SCALES if 12 * pixels <= min(survey.shape[-2:])):
+        part = partial(
+            Statistic, smoothing_arcmin=pixels * survey.pixel_arcmin, noise_units=survey.is_noisy
+        )
+        statistics += [part("height"), part("sobel")]
+        if pixels:  # Unsmoothed, these two see only noise.
+            statistics += [part("laplace1"), part("height", minima=True)]
     return [*statistics, Statistic(POWER)]
 
 

@@ -1,0 +1,167 @@
+"""The errors and coverage of the estimators. Usage: python bench/accuracy.py [SECTION...]
+
+`massivenus` needs the histograms in the folder that WLPEAKS_TEST_DATA names, and `masked` the mask.
+"""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import wlpeaks as wl
+from timing import best_times, heading, row, run_sections
+from wlpeaks.inference.evaluation import Estimator, score, train_and_test
+from wlpeaks.inference.priors import Region
+from wlpeaks.journal import Journal
+from wlpeaks.parallel import Workers
+from wlpeaks.statistics.binning import with_edges
+from wlpeaks.statistics.measuring import make_pipeline, measure_many
+
+SEED = 2  # The preset was chosen on seed 1.
+NAMES = ("omega_m", "sigma_8", "S8")
+
+
+def hidden_cosmologies(
+    summaries: wl.Summaries, estimator: str, n_maps: int, folds: int, each: int
+) -> wl.Evaluation:
+    """Hide a share of the interior cosmologies in turn, and fit surveys of their held-out maps."""
+    train, test = train_and_test(summaries, "held-out")
+    points = np.column_stack(list(summaries.parameters.values()))
+    interior, rng, parts = (
+        np.flatnonzero(Region(points).reach(points) < 0.999),
+        np.random.default_rng(0),
+        [],
+    )
+    for hidden in (interior[fold::folds] for fold in range(folds)):
+        fit = Estimator(estimator).built_on(train.take(np.setdiff1d(np.arange(len(train)), hidden)))
+        for i in hidden:
+            # Drawn with replacement, surveys scatter fully although the test maps are few.
+            y = test.values[i][rng.integers(len(test.values[i]), size=(each, n_maps))].mean(axis=1)
+            parts.append(score(fit, y, test.model(i), n_maps))
+    return wl.Evaluation.joined(parts)
+
+
+def shares(result: wl.Evaluation, level: float) -> str | None:
+    return (
+        " / ".join(f"{result.coverage(level)[name]:.0%}" for name in NAMES)
+        if result.below
+        else None
+    )
+
+
+def mocks() -> None:
+    suite, workers = wl.mock_suite(93, 400, pixels=204, seed=SEED), Workers.of(None, None)
+    choices = [
+        (s, m)
+        for s in ("lsst", "des")
+        for m in (["height", "sobel", "sobel_published"], "multiscale")
+    ]
+    pipelines = with_edges(
+        suite, [make_pipeline(suite, m, s, seed=SEED) for s, m in choices], None, workers
+    )
+    measured = measure_many(suite, pipelines, workers, Journal())[0]
+    for setup, paper, many in [("lsst", *measured[:2]), ("des", *measured[2:])]:
+        heights = [
+            name for name in many.blocks if name.startswith("height") and "minima" not in name
+        ]
+        steep = [name for name in many.blocks if name.startswith(("sobel", "laplace"))]
+        methods = [(f"`{name}`, template", paper.select(name), "template") for name in paper.blocks]
+        methods += [
+            ("`power`, emulator", many.select("power"), "emulator"),
+            ("`height`, emulator", paper.select("height"), "emulator"),
+            ("height at four scales", many.select(*heights), "emulator"),
+            ("with steepness", many.select(*heights, *steep), "emulator"),
+            ("with minima and power: `multiscale`", many, "emulator"),
+        ]
+        heading(
+            f"`{setup}`, 37 maps, RMSE × 1000:", "Method", "Ω_m", "σ_8", "S8", "In 68%", "In 95%"
+        )
+        for title, summaries, estimator in methods:
+            result = hidden_cosmologies(summaries, estimator, 37, 5, 25)
+            row(
+                title,
+                *(1e3 * result.rmse[name] for name in NAMES),
+                shares(result, 0.68),
+                shares(result, 0.95),
+            )
+        print(f"\n{len(result) // 25} cosmologies were hidden, a fifth at a time.")
+
+
+def massivenus() -> None:
+    arrays = np.load(
+        Path(os.environ["WLPEAKS_TEST_DATA"], "histograms", "massivenus_peak_heights.npz")
+    )
+    summaries = wl.Summaries.from_arrays(
+        arrays["counts"], {k: arrays[k] for k in ("omega_m", "sigma_8", "m_nu")}
+    )
+    heading(
+        "MassiveNuS, RMSE × 1000:",
+        "Test",
+        "Maps",
+        "Estimator",
+        "Ω_m",
+        "σ_8",
+        "S8",
+        "In 68%",
+        "In 95%",
+    )
+    for n_maps, estimator in [(1, "emulator"), (37, "emulator"), (37, "template")]:
+        result = hidden_cosmologies(summaries, estimator, n_maps, 21, 40)
+        row(
+            "hidden cosmologies",
+            n_maps,
+            estimator,
+            *(1e3 * result.rmse[k] for k in NAMES),
+            shares(result, 0.68),
+            shares(result, 0.95),
+        )
+        if n_maps == 1:
+            by_prior = result.coverage(0.68)["m_nu"]
+    emulator, run = wl.Emulator(summaries), arrays["independent_run"]
+    for n_maps in (1, 37):
+        y = run[: len(run) // n_maps * n_maps].reshape(-1, n_maps, run.shape[1]).mean(axis=1)
+        result = score(emulator, y, {"omega_m": 0.3, "sigma_8": 0.8523, "m_nu": 0}, n_maps)
+        row(
+            "independent run",
+            n_maps,
+            "emulator",
+            *(1e3 * result.rmse[k] for k in NAMES),
+            shares(result, 0.68),
+            shares(result, 0.95),
+        )
+    print(
+        f"\nThe independent run's bias at 37 maps: {result.bias}. m_nu's 68% intervals cover {by_prior:.0%}."
+    )
+    build, posterior = best_times(
+        lambda: wl.Emulator(summaries).posterior(y[0], 37),
+        lambda: emulator.posterior(y[0], 37).as_dict(),
+    )
+    print(
+        f"Building the emulator takes {build:.2f} s, and a posterior with its intervals "
+        f"{posterior * 1e3:.0f} ms."
+    )
+
+
+def masked() -> None:
+    """A real mask at 0.81', with noise that varies by a factor of two, through shear and inversion."""
+    mask = (
+        wl.degrade(
+            wl.read_map(Path(os.environ["WLPEAKS_TEST_DATA"], "maps", "cfht_like_mask_512.fit")), 2
+        )
+        > 0.5
+    )
+    noise = 0.05 * (1.5 + 0.5 * np.sin(np.arange(256) / 25)[:, None] * np.cos(np.arange(256) / 35))
+    survey = wl.Survey(0.8119, mask=mask, noise=noise, from_shear=True, shape=mask.shape)
+    summaries = wl.measure(wl.mock_suite(40, 250, pixels=512, seed=SEED), survey=survey, seed=SEED)
+    heading("The CFHT-like mask, held-out mocks:", "Maps", "Bias ÷ RMSE", "In 68%", "In 95%")
+    for n_maps in (1, 8):
+        result = wl.evaluate(summaries, n_maps=n_maps)
+        bias = " / ".join(f"{result.bias[k] / result.rmse[k]:+.2f}" for k in NAMES)
+        row(n_maps, bias, shares(result, 0.68), shares(result, 0.95))
+
+
+if __name__ == "__main__":
+    with threadpool_limits(1):
+        run_sections([mocks, massivenus, masked], sys.argv[1:])
