@@ -59,6 +59,15 @@ def test_sister_suites_and_source_redshifts(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("folder", "name"),
+    [("om0.3_sigma80.8", "sigma_8"), ("Omega_m=0.3_sigma_8=0.8", "sigma_8"), ("run_Om_0.3_S80.8", "S8")],
+)
+def test_other_spellings_of_a_folder(tmp_path, folder, name):
+    touch(tmp_path, f"{folder}/a.npy")
+    assert wl.open_suite(tmp_path)[0].parameters == {"omega_m": 0.3, name: 0.8}
+
+
 CLEAN = "path,omega_m,sigma_8\nm/a_1.npy,0.3,1.134\nm/a_2.npy,0.3,1.134\nm/b_2.npy,0.25,0.8\n"
 SAVED = {
     "clean": CLEAN,

@@ -113,21 +113,21 @@ struct Chi2Call {
   Chi2Job job;
   py::tuple results;
 
-  Chi2Call(const Dense<double>& data, const Dense<double>& means, const Dense<double>& factors,
+  Chi2Call(const void* data, const std::vector<int64_t>& shape, const Dense<double>& means, const Dense<double>& factors,
            bool keep_all) {
-    require(data.ndim() == 2 && means.ndim() == 2 && factors.ndim() == 3 && means.size() > 0 &&
-                means.shape(1) == data.shape(1) && factors.shape(0) == means.shape(0) &&
-                factors.shape(1) == data.shape(1) && factors.shape(2) == data.shape(1),
+    require(shape.size() == 2 && means.ndim() == 2 && factors.ndim() == 3 && means.size() > 0 &&
+                means.shape(1) == shape[1] && factors.shape(0) == means.shape(0) &&
+                factors.shape(1) == shape[1] && factors.shape(2) == shape[1],
             "the data, means and factors do not agree in shape");
-    const py::ssize_t count = data.shape(0), templates = means.shape(0);
+    const py::ssize_t count = shape[0], templates = means.shape(0);
     py::array_t<double> all({count, keep_all ? templates : 0}), lowest(count);
     py::array_t<int64_t> best(count);
-    job = {data.data(),
+    job = {static_cast<const double*>(data),
            means.data(),
            factors.data(),
            count,
            int(templates),
-           int(data.shape(1)),
+           int(shape[1]),
            keep_all ? all.mutable_data() : nullptr,
            lowest.mutable_data(),
            best.mutable_data()};

@@ -1,5 +1,5 @@
 // wlpeaks._cuda: the functions of wlpeaks._cpu, with a device in place of the threads. Each takes
-// NumPy arrays or DeviceArrays, and returns the same kind.
+// NumPy arrays or DeviceArrays, and all but chi2 return the same kind.
 #include "bindings/dlpack.hpp"
 
 namespace wlpeaks::bindings {
@@ -132,12 +132,20 @@ py::object smooth(const py::object& array, const py::object& mask, const py::obj
                    [&](void* out) { cuda::smooth(maps, smoothing, out, call.execution); });
 }
 
-py::tuple chi2(const Dense<double>& data, const Dense<double>& means, const Dense<double>& factors,
+// The results are always on the host.
+py::tuple chi2(const py::object& data, const Dense<double>& means, const Dense<double>& factors,
                bool keep_all, int device) {
-  const Chi2Call chi2(data, means, factors, keep_all);
+  Call call(device);
+  const DeviceArray* on_gpu = resident(data, device, 2);
+  require(!on_gpu || on_gpu->type == Type::kFloat64, "the data must be float64");
+  call.execution.resident = on_gpu;
+  const Dense<double> host = on_gpu ? Dense<double>() : Dense<double>(data);
+  const Chi2Call chi2(on_gpu ? on_gpu->memory.get() : host.data(),
+                      on_gpu ? on_gpu->shape : Shape(host.shape(), host.shape() + host.ndim()),
+                      means, factors, keep_all);
   {
     const py::gil_scoped_release released;
-    cuda::chi2(chi2.job, Call(device).execution);
+    cuda::chi2(chi2.job, call.execution);
   }
   return chi2.results;
 }
@@ -147,7 +155,7 @@ py::tuple chi2(const Dense<double>& data, const Dense<double>& means, const Dens
 PYBIND11_MODULE(_cuda, module) {
   py::register_local_exception<cuda::OutOfMemory>(module, "OutOfMemory", PyExc_MemoryError);
   py::class_<DeviceArray>(module, "DeviceArray")
-      .def(py::init(&DeviceArray::borrow), py::arg("array"), py::arg("mask_shape") = py::none())
+      .def(py::init(&DeviceArray::borrow), py::arg("array"), py::arg("mask_shape") = py::none(), py::arg("as_double") = false)
       .def_readonly("device", &DeviceArray::device)
       .def_property_readonly("shape",
                              [](const DeviceArray& a) { return py::tuple(py::cast(a.shape)); })

@@ -68,7 +68,7 @@ DeviceArray DeviceArray::empty(int device, Type type, Shape shape) {
   return array;
 }
 
-DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Shape>& mask_shape) {
+DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Shape>& mask_shape, bool as_double) {
   const int device = py::tuple(array.attr("__dlpack_device__")())[1].cast<int>();
   const py::object capsule =
       array.attr("__dlpack__")(py::arg("stream") = cuda::input_stream(device));
@@ -80,7 +80,7 @@ DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Sha
   });
   require(!mask_shape || tensor->code == kBool, "a mask on the GPU must be boolean");
   const bool is_single =
-      (tensor->code == kFloat || tensor->code == kBrainFloat) && tensor->bits <= 32;
+      (tensor->code == kFloat || tensor->code == kBrainFloat) && tensor->bits <= 32 && !as_double;
   DeviceArray result{nullptr, device,
                      mask_shape  ? Type::kMask
                      : is_single ? Type::kFloat32

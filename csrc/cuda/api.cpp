@@ -143,12 +143,11 @@ void chi2(const Chi2Job& host_job, const Execution& execution) {
   const int64_t row_bytes = job.bins * sizeof(double);
   job.means = session.on_device(job.means, job.templates * row_bytes);
   job.factors = session.on_device(job.factors, job.templates * row_bytes * job.bins);
-  const bool resident = execution.resident;
   session.run(job.count,
-              {{job.data, row_bytes, resident},
-               {job.lowest, 8, resident, true},
-               {job.best, 8, resident, true},
-               {job.all, job.all ? int64_t(job.templates) * 8 : 0, resident, true}},
+              {{job.data, row_bytes, execution.resident},
+               {job.lowest, 8, false, true},
+               {job.best, 8, false, true},
+               {job.all, job.all ? int64_t(job.templates) * 8 : 0, false, true}},
               0, [&](int64_t count, void* const* at, cudaStream_t stream) {
                 job.count = count;
                 job.data = static_cast<const double*>(at[0]);

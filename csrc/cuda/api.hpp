@@ -22,6 +22,7 @@ struct OutOfMemory : std::runtime_error {
 struct Execution {
   int device = 0;
   // Whether the maps, data and results are in the device's memory. If not, they stream through it.
+  // The results of chi2 are always on the host.
   bool resident = false;
   bool mask_resident = false;
   std::function<void()> check_interrupt;

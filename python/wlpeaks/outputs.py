@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import glob
 import json
 import os
 import secrets
@@ -77,6 +78,8 @@ def exclusive(path: PathLike) -> Iterator[None]:
                 errno.EOPNOTSUPP,
             ):  # Lustre may have no locks.
                 raise
+        for draft in lock.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(Path(path).name[-200:])}"):
+            draft.unlink()  # A killed run was writing it.
         try:
             yield
         finally:

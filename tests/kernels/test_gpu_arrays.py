@@ -89,6 +89,15 @@ def test_masks_from_either_side(library, rng, shape):
         )
 
 
+@pytest.mark.parametrize("dtype", ["i8", "f4"])
+def test_templates_take_counts_where_they_are(library, rng, dtype):
+    values = rng.poisson([[[20]], [[25]]], (2, 40, 5))
+    fit = wl.TemplateFit(wl.Summaries.from_arrays(values, {"a": [1, 2]}))
+    assert_array_equal(fit.chi2(library[0](values.astype(dtype))), fit.chi2(values))
+    with pytest.raises(wl.InputError, match="NaN"):
+        fit.predict(library[0](values * np.nan))
+
+
 def test_mistakes_are_refused(library):
     put, maps = library[0], np.zeros((9, 9))
     for arguments, message in [

@@ -12,6 +12,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import wlpeaks as wl
+from wlpeaks import backend
 from helpers import BLANK, EDGES
 from wlpeaks import maps as maps_module
 
@@ -158,10 +159,10 @@ def test_a_fork_after_threaded_work_neither_hangs_nor_repeats_noise():
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_a_call_that_would_take_hours(threads):
     """The timer can only fire if the call has released the GIL."""
-    noise = wl.backend.Noise(np.zeros((2_000_000, 4), np.uint32), 0, 1.0)
+    noise = backend.Noise(np.zeros((2_000_000, 4), np.uint32), 0, 1.0)
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        wl.backend.count_peaks(
+        backend.count_peaks(
             np.zeros((1, 2000, 2000)), ["sobel"], [[0, 1]], noise=noise, threads=threads
         )
 

@@ -187,6 +187,11 @@ def chi2(
     threads: int | None = None,
     device: Any = None,
 ) -> tuple[Array, Array, Array]:
-    """The best template, its chi-squared and, if asked, every template's, for data (n, bins)."""
-    native, where = choose(device, threads)
+    """The best template, its chi-squared and, if asked, every template's, for data (n, bins).
+
+    The data may be on a GPU, but the results are on the host.
+    """
+    native, where = choose(device, threads, data)
+    if gpu_of(data) is not None:
+        data = native.DeviceArray(data, as_double=True)
     return native.chi2(data, means, factors, keep_all, where)

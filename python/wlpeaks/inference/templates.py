@@ -9,7 +9,7 @@ from scipy.special import fdtrc
 
 from wlpeaks import backend
 from wlpeaks.errors import InputError, one_of, positive_number
-from wlpeaks.inference.vectors import BAD_FIT, check_summaries, data_vectors
+from wlpeaks.inference.vectors import BAD_FIT, check_finite, check_summaries, data_vectors
 from wlpeaks.maps import Array
 from wlpeaks.parameters import describe, fiducial_index, matching
 from wlpeaks.statistics.summaries import Summaries
@@ -126,19 +126,21 @@ class TemplateFit:
         return reduced
 
     def _compare(self, rows: Array, keep_all: bool = False) -> tuple[Array, Array, Array]:
-        return backend.chi2(rows, self.means, self._factors, keep_all=keep_all, **self._where)
+        results = backend.chi2(rows, self.means, self._factors, keep_all=keep_all, **self._where)
+        check_finite(results[1])
+        return results
 
     def _parameters(self, index: Array) -> dict[str, Array]:
         return {name: values[index] for name, values in self.summaries.parameters.items()}
 
     def chi2(self, y: Any) -> Array:
         """The chi-squared (..., templates) of vectors (..., bins), with one map's covariance."""
-        rows, leading = data_vectors(y, self.summaries.n_bins)
+        rows, leading = data_vectors(y, self.summaries.n_bins, gpu_allowed=True)
         return self._compare(rows, keep_all=True)[2].reshape(*leading, len(self.means))
 
     def predict(self, y: Any) -> dict[str, Array]:
         """The parameters of vectors (..., bins), as an array (...) for each name."""
-        rows, leading = data_vectors(y, self.summaries.n_bins)
+        rows, leading = data_vectors(y, self.summaries.n_bins, gpu_allowed=True)
         return self._parameters(self._compare(rows)[0].reshape(leading))
 
     def fit(self, y: Any, n_maps: float = 1) -> TemplateMatch:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from wlpeaks.backend import gpu_of
 from wlpeaks.errors import InputError
 from wlpeaks.maps import Array
 from wlpeaks.statistics.summaries import Summaries
@@ -20,11 +21,20 @@ def check_summaries(summaries: Summaries) -> None:
     summaries.check_coverage()
 
 
-def data_vectors(y: Any, bins: int) -> tuple[Array, tuple[int, ...]]:
+def data_vectors(y: Any, bins: int, *, gpu_allowed: bool = False) -> tuple[Any, tuple[int, ...]]:
     """`y` as rows (n, bins), and its leading shape."""
-    y = np.asarray(y, float)
-    if y.shape[-1:] != (bins,):
-        raise InputError(f"the data have the shape {y.shape}, but the summaries have {bins} bins")
-    if not np.isfinite(y).all():
+    on_gpu = gpu_of(y) is not None
+    if on_gpu and not gpu_allowed:
+        raise InputError("the data are on a GPU, but this step runs on the host; copy them there")
+    y = y if on_gpu else np.asarray(y, float)
+    shape = tuple(y.shape)
+    if shape[-1:] != (bins,):
+        raise InputError(f"the data have the shape {shape}, but the summaries have {bins} bins")
+    if not on_gpu:
+        check_finite(y)
+    return y.reshape((-1, bins)), shape[:-1]
+
+
+def check_finite(values: Array) -> None:
+    if not np.isfinite(values).all():
         raise InputError("the data hold NaN or infinity")
-    return y.reshape(-1, bins), y.shape[:-1]

@@ -7,15 +7,17 @@ from wlpeaks.errors import InputError
 from wlpeaks.parameters import canonical_name
 
 UNFINISHED = ".unfinished"  # In a suite's folder while simulate is writing it.
-_PARAMETER = re.compile(r"([A-Za-z]+)(-?\d+\.\d+)")
+# The 8 of sigma8 and S8 belongs to the name, not to the value.
+_PARAMETER = re.compile(
+    r"(?:^|_)(omega_?m|sig(?:ma)?_?8|s_?8|[a-z]+)[_=]?(-?\d+\.\d+)(?=_|$)", re.IGNORECASE
+)
 _REALISATION = re.compile(r"(?<![\d.])(\d{1,9})r?(?=(\.[A-Za-z][A-Za-z0-9]*)+$)")
 _REDSHIFT = re.compile(r"_z(\d+\.\d+)")
 
 
 def folder_parameters(name: str) -> dict[str, float]:
     """{"omega_m": 0.26, "sigma_8": 0.8} from Om0.260_si0.800. Empty if there is no omega_m."""
-    found = [_PARAMETER.fullmatch(part) for part in name.split("_")]
-    values = {canonical_name(match[1]): float(match[2]) for match in found if match}
+    values = {canonical_name(key): float(value) for key, value in _PARAMETER.findall(name)}
     return values if "omega_m" in values else {}
 
 

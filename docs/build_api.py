@@ -1,0 +1,51 @@
+"""Writes docs/api.md from the docstrings. Usage: python docs/build_api.py"""
+
+import inspect
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import wlpeaks as wl
+
+PAGE = Path(__file__).with_name("api.md")
+
+
+def _markdown(docstring: str) -> str:
+    """NumPy's sections as bold titles and lists."""
+    text = re.sub(r"^(\w[\w ]*)\n-+\n", r"**\1**\n\n", docstring, flags=re.MULTILINE)
+    text = re.sub(r"^(\w[\w, ]*)\n {4}", r"- `\1`: ", text, flags=re.MULTILINE)
+    return text.replace("``", "`").replace("\n    ", "\n  ")
+
+
+def _call(name: str, function: Any) -> str:
+    parameters = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return f"{name}{inspect.Signature(bare)}"
+
+
+def _members(owner: type) -> Iterator[str]:
+    for name, member in vars(owner).items():
+        is_property = isinstance(member, property | cached_property)
+        if not name.startswith("_") and (is_property or inspect.isroutine(member)):
+            if docstring := inspect.getdoc(getattr(owner, name)):
+                title = name if is_property else _call(name, getattr(owner, name))
+                yield f"#### `{owner.__name__}.{title}`\n\n{_markdown(docstring)}"
+
+
+def page() -> str:
+    parts = ["# API reference", "`python docs/build_api.py` writes this page from the docstrings."]
+    for prefix, module in [("wl", wl), ("wl.cnn", wl.cnn), ("wl.plots", wl.plots)]:
+        parts.append(f"## `{prefix}`")
+        for name in module.__all__:
+            item = getattr(module, name)
+            is_error = inspect.isclass(item) and issubclass(item, Exception)
+            parts += [f"### `{prefix}.{name}`", *([] if is_error else [f"`{_call(name, item)}`"])]
+            parts.append(_markdown(inspect.getdoc(item) or ""))
+            parts += _members(item) if inspect.isclass(item) else []
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
