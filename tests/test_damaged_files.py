@@ -16,7 +16,22 @@ import wlpeaks as wl
 
 KAPPA = np.random.default_rng(0).normal(size=(12, 12)).astype("f4")
 GALAXIES = Table(np.random.default_rng(0).uniform(0, 0.1, (40, 4)), names=["ra", "dec", "e1", "e2"])
-TOKENS = [b"-1", b"0", b"99999999999", b"1e999", b"nan", b"'", b'"', b",", b"\n", b"\0", b"T", b"(", b"\xff", b"    "]
+TOKENS = [
+    b"-1",
+    b"0",
+    b"99999999999",
+    b"1e999",
+    b"nan",
+    b"'",
+    b'"',
+    b",",
+    b"\n",
+    b"\0",
+    b"T",
+    b"(",
+    b"\xff",
+    b"    ",
+]
 
 
 def image(path, kind=fits.PrimaryHDU):

@@ -20,11 +20,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::wlpeaks.errors.DataWarning")
 
 def blocks(page):
     """Blocks marked python or console are run. Those marked sh need the reader's own data or cluster."""
-    return re.findall(r"^```(python|console)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        r"^```(python|console)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+    )
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name
+)
 def test_the_examples_of_a_page(run, page, tmp_path, monkeypatch):
     if page.name == "networks.md":
         pytest.importorskip("torch")
@@ -36,11 +40,19 @@ def test_the_examples_of_a_page(run, page, tmp_path, monkeypatch):
             continue
         for command in re.findall(r"^\$ wlpeaks (.*)", code.replace("\\\n", ""), re.MULTILINE):
             words = shlex.split(command, comments=True)
-            assert run(*(p for word in words for p in (sorted(Path().glob(word)) if "?" in word else [word])))[0]
+            assert run(
+                *(
+                    p
+                    for word in words
+                    for p in (sorted(Path().glob(word)) if "?" in word else [word])
+                )
+            )[0]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "truth"), [("own_simulations", 0.75), ("catalogue_to_posterior", 0.8)])
+@pytest.mark.parametrize(
+    ("name", "truth"), [("own_simulations", 0.75), ("catalogue_to_posterior", 0.8)]
+)
 def test_the_tutorials(name, truth, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [name, str(tmp_path / "new")])
     posterior = runpy.run_path(ROOT / "examples" / f"{name}.py")["posterior"]
@@ -66,18 +78,37 @@ def test_the_stubs_cover_the_extensions(name):
     if name == "_cuda" and not backend.cuda_built():
         pytest.skip("this build has no CUDA")
     stub = ast.parse((Path(wl.__file__).parent / f"{name}.pyi").read_text())
-    declared = {getattr(node, "name", None) or getattr(getattr(node, "target", None), "id", None) for node in stub.body}
-    assert {n for n in dir(import_module(f"wlpeaks.{name}")) if not n.startswith("_")} == declared - {None}
+    declared = {
+        getattr(node, "name", None) or getattr(getattr(node, "target", None), "id", None)
+        for node in stub.body
+    }
+    assert {
+        n for n in dir(import_module(f"wlpeaks.{name}")) if not n.startswith("_")
+    } == declared - {None}
 
 
 def test_imports_point_one_way():
-    layers = [["backend"], ["survey"], ["statistics", "io"], ["inference", "mocks"], ["cnn", "plots"], ["paper"], ["cli"]]
+    layers = [
+        ["backend"],
+        ["survey"],
+        ["statistics", "io"],
+        ["inference", "mocks"],
+        ["cnn", "plots"],
+        ["paper"],
+        ["cli"],
+    ]
     level = {name: i for i, names in enumerate(layers) for name in names}
     only = {"torch": "cnn", "matplotlib": "plots", "_cpu": "backend"}
     for path in Path(wl.__file__).parent.glob("*/*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 for alias in node.names:
-                    first = f"{getattr(node, 'module', '')}.{alias.name}".strip(".").removeprefix("wlpeaks.").split(".")[0]
-                    assert first == path.parent.name or level.get(first, -1) < level[path.parent.name], path
+                    first = (
+                        f"{getattr(node, 'module', '')}.{alias.name}".strip(".")
+                        .removeprefix("wlpeaks.")
+                        .split(".")[0]
+                    )
+                    assert (
+                        first == path.parent.name or level.get(first, -1) < level[path.parent.name]
+                    ), path
                     assert only.get(first, path.parent.name) == path.parent.name, path

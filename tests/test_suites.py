@@ -61,7 +61,11 @@ def test_sister_suites_and_source_redshifts(tmp_path):
 
 @pytest.mark.parametrize(
     ("folder", "name"),
-    [("om0.3_sigma80.8", "sigma_8"), ("Omega_m=0.3_sigma_8=0.8", "sigma_8"), ("run_Om_0.3_S80.8", "S8")],
+    [
+        ("om0.3_sigma80.8", "sigma_8"),
+        ("Omega_m=0.3_sigma_8=0.8", "sigma_8"),
+        ("run_Om_0.3_S80.8", "S8"),
+    ],
 )
 def test_other_spellings_of_a_folder(tmp_path, folder, name):
     touch(tmp_path, f"{folder}/a.npy")

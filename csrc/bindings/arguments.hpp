@@ -113,8 +113,8 @@ struct Chi2Call {
   Chi2Job job;
   py::tuple results;
 
-  Chi2Call(const void* data, const std::vector<int64_t>& shape, const Dense<double>& means, const Dense<double>& factors,
-           bool keep_all) {
+  Chi2Call(const void* data, const std::vector<int64_t>& shape, const Dense<double>& means,
+           const Dense<double>& factors, bool keep_all) {
     require(shape.size() == 2 && means.ndim() == 2 && factors.ndim() == 3 && means.size() > 0 &&
                 means.shape(1) == shape[1] && factors.shape(0) == means.shape(0) &&
                 factors.shape(1) == shape[1] && factors.shape(2) == shape[1],

@@ -79,7 +79,8 @@ py::array smooth(const py::array& array, const Mask& mask, const py::object& wei
 
 py::tuple chi2(const Dense<double>& data, const Dense<double>& means, const Dense<double>& factors,
                bool keep_all, int threads) {
-  const Chi2Call call(data.data(), {data.shape(), data.shape() + data.ndim()}, means, factors, keep_all);
+  const Chi2Call call(data.data(), {data.shape(), data.shape() + data.ndim()}, means, factors,
+                      keep_all);
   run(threads, [&](const auto& execution) { cpu::chi2(call.job, execution); });
   return call.results;
 }

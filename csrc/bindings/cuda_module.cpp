@@ -155,7 +155,8 @@ py::tuple chi2(const py::object& data, const Dense<double>& means, const Dense<d
 PYBIND11_MODULE(_cuda, module) {
   py::register_local_exception<cuda::OutOfMemory>(module, "OutOfMemory", PyExc_MemoryError);
   py::class_<DeviceArray>(module, "DeviceArray")
-      .def(py::init(&DeviceArray::borrow), py::arg("array"), py::arg("mask_shape") = py::none(), py::arg("as_double") = false)
+      .def(py::init(&DeviceArray::borrow), py::arg("array"), py::arg("mask_shape") = py::none(),
+           py::arg("as_double") = false)
       .def_readonly("device", &DeviceArray::device)
       .def_property_readonly("shape",
                              [](const DeviceArray& a) { return py::tuple(py::cast(a.shape)); })

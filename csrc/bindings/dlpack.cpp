@@ -68,7 +68,8 @@ DeviceArray DeviceArray::empty(int device, Type type, Shape shape) {
   return array;
 }
 
-DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Shape>& mask_shape, bool as_double) {
+DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Shape>& mask_shape,
+                                bool as_double) {
   const int device = py::tuple(array.attr("__dlpack_device__")())[1].cast<int>();
   const py::object capsule =
       array.attr("__dlpack__")(py::arg("stream") = cuda::input_stream(device));

@@ -22,7 +22,8 @@ struct DeviceArray {
   // A view of another library's array, or a copy if it is not contiguous or not of a type above.
   // Its producer's pending work comes before anything that this thread then does on the device.
   // A mask is broadcast to `mask_shape`.
-  static DeviceArray borrow(const py::object& array, const std::optional<Shape>& mask_shape, bool as_double);
+  static DeviceArray borrow(const py::object& array, const std::optional<Shape>& mask_shape,
+                            bool as_double);
 
   DeviceArray reshaped(Shape new_shape) const;
   py::capsule to_capsule() const;

@@ -12,8 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import wlpeaks as wl
-from wlpeaks import backend
 from helpers import BLANK, EDGES
+from wlpeaks import backend
 from wlpeaks import maps as maps_module
 
 
