@@ -28,10 +28,10 @@ def _call(name: str, function: Any) -> str:
 def _members(owner: type) -> Iterator[str]:
     for name, member in vars(owner).items():
         is_property = isinstance(member, property | cached_property)
-        if not name.startswith("_") and (is_property or inspect.isroutine(member)):
-            if docstring := inspect.getdoc(getattr(owner, name)):
-                title = name if is_property else _call(name, getattr(owner, name))
-                yield f"#### `{owner.__name__}.{title}`\n\n{_markdown(docstring)}"
+        is_public = not name.startswith("_") and (is_property or inspect.isroutine(member))
+        if is_public and (docstring := inspect.getdoc(getattr(owner, name))):
+            title = name if is_property else _call(name, getattr(owner, name))
+            yield f"#### `{owner.__name__}.{title}`\n\n{_markdown(docstring)}"
 
 
 def page() -> str:

@@ -94,6 +94,21 @@ def test_written_maps_keep_their_scale(tmp_path, shape):
     assert wl.read_map(tmp_path / "a.fits").pixel_arcmin == pytest.approx(0.7)
 
 
+def test_a_malformed_card_that_does_not_matter_is_passed_over(tmp_path):
+    image(tmp_path / "a.fits", KAPPA[None], OBSERVER=12345, ANGLE=0.5)
+    (tmp_path / "a.fits").write_bytes(
+        (tmp_path / "a.fits").read_bytes().replace(b"12345", b"1 x'y")
+    )
+    assert wl.read_map(tmp_path / "a.fits").pixel_arcmin == 1
+
+
+def flipped_bit(path):
+    image(path.with_suffix(""))
+    packed = bytearray(gzip.compress(path.with_suffix("").read_bytes(), 0))
+    packed[4000] ^= 1
+    path.write_bytes(packed)
+
+
 def truncated(name, keep):
     def write(path):
         WRITERS[name](path)
@@ -126,6 +141,7 @@ def huge_header(path):
         ("a.fits.gz", truncated("a.fits.gz", 2000), "truncated"),
         ("a.npy", truncated("a.npy", 1000), "truncated"),
         ("a.npz", truncated("a.npz", 1000), "truncated"),
+        ("a.fits.gz", flipped_bit, "CRC"),
         ("a.fits", table, "table"),
         ("a.fits", lambda path: table(path, PIXTYPE="HEALPIX"), "HEALPix"),
         ("a.npy", lambda path: np.save(path, np.zeros(12 * 64)), "HEALPix"),

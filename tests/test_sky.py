@@ -168,6 +168,7 @@ def test_bad_rows_are_counted_and_bad_tables_named(tmp_path):
         (CLEAN + "10,10,x,0,1\n", "line 602"),
         (CLEAN + "10,10,0,1,0,1\n", "line 602: 6 values"),
         (CLEAN + "100,10,0,0,1\n", "too far"),
+        (CLEAN + "1e308,10,0,0,1\n", "not in degrees"),
         (CLEAN + "10,10,0,0,-1\n", "negative weight"),
     ]:
         path.write_text(text)

@@ -3,6 +3,8 @@
 import math
 import numbers
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -43,3 +45,15 @@ def one_of(name: str, value: Any, choices: Any) -> Any:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     return value
+
+
+@contextmanager
+def parsing(name: object, kind: str) -> Iterator[None]:
+    """Report whatever a library raises on a damaged file as one line that names the file."""
+    try:
+        yield
+    except (InputError, MemoryError, FileNotFoundError, PermissionError):
+        raise
+    except Exception as error:
+        cause = str(error).partition(". ")[0].partition("\n")[0]
+        raise InputError(f"cannot read {name}: it is truncated, or not {kind} ({cause})") from None

@@ -3,14 +3,13 @@
 import io
 import os
 import tarfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from wlpeaks.errors import InputError
+from wlpeaks.errors import InputError, parsing
 from wlpeaks.io.maps import Files, is_map_file, parse_map
 from wlpeaks.maps import Map
 
@@ -31,14 +30,8 @@ def is_archive(name: str) -> bool:
 
 @contextmanager
 def _opened(path: str) -> Iterator[tarfile.TarFile]:
-    try:
-        with tarfile.open(path) as archive:
-            yield archive
-    except (tarfile.TarError, EOFError, zlib.error) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(
-            f"cannot read {path}: it is truncated, or not a tar archive ({cause})"
-        ) from None
+    with parsing(path, "a tar archive"), tarfile.open(path) as archive:
+        yield archive
 
 
 def list_maps(path: str) -> list[Member]:
@@ -56,6 +49,7 @@ def list_maps(path: str) -> list[Member]:
         stream: Any = archive.fileobj
         if stream.tell() < archive.offset + tarfile.BLOCKSIZE:
             raise EOFError("it has no end mark")
+        stream.seek(0, os.SEEK_END)  # A compressed archive's checksum is at its end.
     return members
 
 

@@ -1,6 +1,5 @@
 """Columns of large FITS, HDF5 and text tables, a part at a time; and writing small ones."""
 
-import csv
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -9,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wlpeaks.errors import InputError
+from wlpeaks.errors import InputError, parsing
 from wlpeaks.io.maps import FITS_SUFFIXES
 from wlpeaks.io.tables import as_number, find_header, split_line
 from wlpeaks.maps import Array
@@ -160,17 +159,15 @@ def read_columns(
         name.endswith((*FITS_SUFFIXES, ".cat")),
         name.endswith((".h5", ".hdf5", ".hdf")),
     )
-    path.stat()
-    try:
-        yield from (_fits_parts if is_fits else _hdf5_parts if is_hdf5 else _text_parts)(
-            path, required, optional
-        )
-    except UnicodeDecodeError:
-        raise InputError(
-            f"{path} is not UTF-8 text; save it as CSV UTF-8, or name it .fits or .h5"
-        ) from None
-    except (OSError, TypeError, EOFError, csv.Error) as error:
-        raise InputError(f"cannot read {path}: it is truncated, or not a table ({error})") from None
+    with parsing(path, "a table"):
+        try:
+            yield from (_fits_parts if is_fits else _hdf5_parts if is_hdf5 else _text_parts)(
+                path, required, optional
+            )
+        except UnicodeDecodeError:
+            raise InputError(
+                f"{path} is not UTF-8 text; save it as CSV UTF-8, or name it .fits or .h5"
+            ) from None
 
 
 def write_columns(path: PathLike, columns: Mapping[str, Array], overwrite: bool = False) -> None:

@@ -1,5 +1,6 @@
 """Images in FITS files, and the pixel scale in their headers."""
 
+import gzip
 import io
 import math
 import mmap
@@ -84,6 +85,20 @@ def _read_plain(file: BinaryIO, header: Header) -> Array:
     return data
 
 
+def _wanted_keys(header: Any) -> dict[str, Any]:
+    """astropy parses a card when it is read, so a malformed one that does not matter does no harm."""
+    return {key: header[key] for key in header if key.encode().startswith(_WANTED)}
+
+
+def _decompressed(file: BinaryIO) -> BinaryIO:
+    """All of a gzipped file, because only its end has the checksum."""
+    with gzip.open(file) as stream:
+        if header := _plain_header(stream):  # type: ignore[arg-type]
+            check_size((header["NAXIS2"], header["NAXIS1"]), "the image")
+        stream.seek(0)
+        return io.BytesIO(stream.read())
+
+
 def _read_with_astropy(file: BinaryIO, key: str | int | None) -> tuple[Array, Header]:
     from astropy.io import fits
 
@@ -94,7 +109,7 @@ def _read_with_astropy(file: BinaryIO, key: str | int | None) -> tuple[Array, He
                 if hdu.is_image and len(hdu.shape) > 0:
                     check_size(hdu.shape, "the image")
                     try:
-                        return hdu.data, {**hdus[0].header, **hdu.header}
+                        return hdu.data, _wanted_keys(hdus[0].header) | _wanted_keys(hdu.header)
                     except (TypeError, ValueError, EOFError):
                         raise InputError("it is truncated: the image is incomplete") from None
             if any(hdu.header.get("PIXTYPE") == "HEALPIX" for hdu in hdus):
@@ -110,6 +125,9 @@ def read_image(file: BinaryIO, key: str | int | None = None) -> tuple[Array, Hea
     Opening a file with astropy takes longer than counting its peaks, so the plain images that
     simulations write are read directly.
     """
+    is_gzipped = file.read(2) == b"\x1f\x8b"
+    file.seek(0)
+    file = _decompressed(file) if is_gzipped else file
     header = _plain_header(file) if key is None else None
     if header is not None:
         return _read_plain(file, header), header

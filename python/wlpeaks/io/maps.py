@@ -3,7 +3,6 @@
 import math
 import os
 import zipfile
-import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -11,7 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from wlpeaks import npy
-from wlpeaks.errors import InputError, positive_number
+from wlpeaks.errors import InputError, parsing, positive_number
 from wlpeaks.io import fits
 from wlpeaks.maps import Array, Map, boolean_mask, check_size, host_array, precision
 from wlpeaks.outputs import PathLike, atomic_output
@@ -84,32 +83,32 @@ def _flat(data: Array) -> Array:
     return host_array(data)
 
 
+def _parse(file: BinaryIO, name: str, pixel_arcmin: float | None, key: str | int | None) -> Map:
+    scale, smoothing = None, 0.0
+    if name.lower().endswith(".npy"):
+        data = _flat(npy.read_array(file))
+    elif name.lower().endswith(".npz"):
+        data, scale = _read_npz(file, key)
+        data = _flat(data)
+    elif name.lower().endswith((".hdf5", ".h5")):
+        data = _flat(_read_hdf5(file, key))
+    else:
+        data, header = fits.read_image(file, key)
+        data = _flat(data)
+        scale = None if pixel_arcmin else fits.pixel_scale(header, data.shape)
+        smoothing = float(header.get("SMOOTH", 0)) if "WLPEAKS" in header else 0.0
+    return Map(data, pixel_arcmin or scale, name, smoothing)
+
+
 def parse_map(
     file: BinaryIO, name: str, pixel_arcmin: float | None, key: str | int | None = None
 ) -> Map:
     """The map in an open file, in the file's own type and byte order."""
-    try:
-        scale, smoothing = None, 0.0
-        if name.lower().endswith(".npy"):
-            data = _flat(npy.read_array(file))
-        elif name.lower().endswith(".npz"):
-            data, scale = _read_npz(file, key)
-            data = _flat(data)
-        elif name.lower().endswith((".hdf5", ".h5")):
-            data = _flat(_read_hdf5(file, key))
-        else:
-            data, header = fits.read_image(file, key)
-            data = _flat(data)
-            scale = None if pixel_arcmin else fits.pixel_scale(header, data.shape)
-            smoothing = float(header.get("SMOOTH", 0)) if "WLPEAKS" in header else 0.0
-    except InputError as error:
-        raise InputError(f"cannot read {name}: {error}") from None
-    except (OSError, ValueError, EOFError, LookupError, zipfile.BadZipFile, zlib.error) as error:
-        cause = str(error).partition(". ")[0].partition("\n")[0]
-        raise InputError(
-            f"cannot read {name}: it is truncated, or not a FITS, NumPy or HDF5 map ({cause})"
-        ) from None
-    return Map(data, pixel_arcmin or scale, name, smoothing)
+    with parsing(name, "a FITS, NumPy or HDF5 map"):
+        try:
+            return _parse(file, name, pixel_arcmin, key)
+        except InputError as error:
+            raise InputError(f"cannot read {name}: {error}") from None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wlpeaks import progress
-from wlpeaks.errors import InputError, positive_number, warn
+from wlpeaks.errors import InputError, parsing, positive_number, warn
 from wlpeaks.io.catalogues import Part, read_columns
 from wlpeaks.io.maps import FITS_SUFFIXES, read_map
 from wlpeaks.maps import Array
@@ -57,9 +57,9 @@ class _Reader:
         )
         if self.redshift:
             valid &= np.isfinite(part[self.redshift])
-        if (valid & ((weight < 0) | (np.abs(dec) > 90))).any():
+        if (valid & ((weight < 0) | (np.abs(dec) > 90) | (np.abs(ra) > 720))).any():
             raise InputError(
-                "the catalogue has a negative weight, or a declination beyond 90 degrees; check the columns"
+                "the catalogue has a negative weight, or a position that is not in degrees; check the columns"
             )
         self.invalid += len(ra) - int(np.count_nonzero(valid))
         valid &= weight > 0
@@ -227,7 +227,8 @@ def read_header(path: PathLike) -> dict[str, Any]:
 
     if not Path(path).name.lower().endswith(FITS_SUFFIXES):
         return {}
-    with fits.open(path) as hdus:
+    with parsing(path, "a FITS map"), fits.open(path) as hdus:
+        hdus.verify("silentfix+ignore")
         header = next(hdu for hdu in hdus if hdu.is_image and hdu.shape).header.copy(strip=True)
     return {
         key: value

@@ -113,13 +113,12 @@ def side_checks(results: Results) -> Table:
 
 
 def _reasons(results: Results) -> list[str]:
-    return list(
-        dict.fromkeys(
-            f"{key[0]} {key[1]}: {why}"
-            for key, why in results.table.items()
-            if isinstance(why, str)
-        )
-    )
+    missing = {f"{key[0]} {key[1]}": why for key, why in results.table.items()}
+    missing |= {
+        f"{setup} {method}, {change}": why
+        for (setup, method, change), why in results.checks.items()
+    }
+    return [f"{name}: {why}" for name, why in missing.items() if isinstance(why, str)]
 
 
 def as_markdown(results: Results, notice: str) -> str:
