@@ -37,8 +37,8 @@ def hidden_cosmologies(
     for hidden in (interior[fold::folds] for fold in range(folds)):
         fit = Estimator(estimator).built_on(train.take(np.setdiff1d(np.arange(len(train)), hidden)))
         for i in hidden:
-            # Drawn with replacement, surveys scatter fully although the test maps are few.
-            y = test.values[i][rng.integers(len(test.values[i]), size=(each, n_maps))].mean(axis=1)
+            rows = test.values[i]
+            y = np.array([rng.choice(rows, n_maps, replace=False).mean(axis=0) for _ in range(each)])
             parts.append(score(fit, y, test.model(i), n_maps))
     return wl.Evaluation.joined(parts)
 
@@ -76,13 +76,26 @@ def mocks() -> None:
             ("with minima and power: `multiscale`", many, "emulator"),
         ]
         heading(
-            f"`{setup}`, 37 maps, RMSE × 1000:", "Method", "Ω_m", "σ_8", "S8", "In 68%", "In 95%"
+            f"`{setup}`, 37 maps, RMSE × 1000:",
+            "Method",
+            "Ω_m",
+            "σ_8",
+            "S8",
+            "Median Ω_m / σ_8",
+            "In 68%",
+            "In 95%",
         )
         for title, summaries, estimator in methods:
             result = hidden_cosmologies(summaries, estimator, 37, 5, 25)
+            each = [
+                np.sqrt((result.errors[name].reshape(-1, 25) ** 2).mean(axis=1))
+                for name in NAMES[:2]
+            ]
+            median = " / ".join(f"{1e3 * np.median(errors):.0f}" for errors in each)
             row(
                 title,
                 *(1e3 * result.rmse[name] for name in NAMES),
+                median,
                 shares(result, 0.68),
                 shares(result, 0.95),
             )

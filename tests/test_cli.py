@@ -71,6 +71,20 @@ def test_an_unlike_map_is_reported_as_a_bad_fit(run, summaries, rng):
     )
 
 
+def test_redshift_bins_from_their_own_files(run):
+    bins = ["--redshift", 0.625, "--redshift", 1.2]
+    run("simulate", "-o", "s", "--models", 2, "--maps", 12, "--pixels", 32, "--field", 0.2, *bins)
+    run("measure", "s", "-o", "a.h5", *bins, "--redshift-bins", 2, "--measure", "roberts")
+    files = [
+        f"s/Om0.260_si0.800/WLconv_z{z}_000{i}r.fits" for i in (1, 2) for z in ("0.62", "1.20")
+    ]
+    fits = json.loads(run("fit", "a.h5", *files, "--estimator", "template", "--json")[0])["fits"]
+    assert [(fit["statistic"], fit["good_fit"]) for fit in fits] == [
+        ("roberts[0]", True),
+        ("roberts[1]", True),
+    ]
+
+
 def test_info(run, suite_folder):
     assert json.loads(run("info", "--json")[0])["version"] == wl.__version__
     facts = json.loads(run("info", suite_folder, "--exclude", "0.2,0.6", "--json")[0])

@@ -27,6 +27,7 @@ def test_archives_give_what_their_folders_do(suite_folder, summaries, tmp_path):
     for folder in (second, third, fourth):
         pack(tmp_path / f"{folder.name}.tar.gz", folder, "w:gz")
     shutil.copytree(fourth, tmp_path / fourth.name)
+    shutil.copytree(third, tmp_path / third.name, ignore=shutil.ignore_patterns("*_002?r.fits"))
     before, suite = set(tmp_path.rglob("*")), wl.open_suite(tmp_path)
     assert_same(wl.measure(suite), summaries)
     how = {"measures": "height", "n_maps": 3, "surveys": 30}
@@ -143,6 +144,10 @@ def test_an_array_of_maps_and_one_of_labels(tmp_path, rng):
         suite = wl.open_suite(tmp_path / "maps.npy", **how)
         assert suite[1].parameters == {"omega_m": 0.2, "sigma_8": 0.9}
         assert_array_equal(list(suite[1]), maps[1::2])
+    numbered = np.column_stack([labels, [9, 7, 8, 8, 7, 9]])
+    np.savetxt(tmp_path / "y.csv", numbered, header="omega_m sigma_8 realisation")
+    model = wl.open_suite(tmp_path / "maps.npy", labels=tmp_path / "y.csv")[0]
+    assert model.realisations.tolist() == [7, 8, 9] and (model.load(0).data == maps[4]).all()
     with pytest.raises(wl.InputError, match="--label-names"):
         wl.open_suite(tmp_path / "maps.npy", labels=tmp_path / "y.npy")
     with pytest.raises(wl.InputError, match="needs finite labels"):

@@ -55,6 +55,11 @@ def test_errors_fall_with_area_and_depth(grid_suite):
     assert error(26, area_deg2=9 * 0.64, threads=1) == error(26, n_maps=9)
 
 
+def test_a_fiducial_on_the_edge_draws_a_warning(grid_suite):
+    with pytest.warns(wl.DataWarning, match="edge of the simulated region"):
+        wl.forecast(grid_suite, "power", fiducial=(0.26, 0.5), n_maps=2, surveys=5)
+
+
 def test_forecast_on_the_command_line(run, suite_folder, tmp_path):
     arguments = [
         "forecast",
@@ -116,6 +121,9 @@ def test_reproduce_with_missing_and_damaged_maps(grid_suite, tmp_path, monkeypat
     )  # Each map once, and the first for its shape.
     with pytest.raises(wl.InputError, match="different seed"):
         wl.reproduce(suite, tmp_path, seed=1, **QUICK)
+    (tmp_path / "table.md").write_text("edited")
+    with pytest.raises(FileExistsError, match="table.md"):
+        wl.reproduce(suite, tmp_path, **QUICK)
 
 
 @pytest.mark.slow
@@ -146,5 +154,6 @@ def test_reproduce_with_networks_on_a_suite_too_small_for_the_rest(run, tmp_path
         table_of(tmp_path / "b")["noiseless", "ribli", "held-out"]
         != table["noiseless", "ribli", "held-out"]
     )
+    assert "exists" in run("reproduce", suite, "-o", tmp_path / "a", "--surveys", 20, fails=True)[1]
     (tmp_path / "table.csv").write_text("precious")
     assert "exists" in run("reproduce", suite, "-o", tmp_path, fails=True)[1]

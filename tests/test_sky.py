@@ -157,6 +157,12 @@ def test_catalogues_as_people_save_them(tmp_path, name):
     assert_array_equal(wl.mass_map(tmp_path / name).e, wl.mass_map(SMALL).e)
 
 
+def test_a_fits_columns_unit_is_used(tmp_path):
+    radians = SMALL | {name: np.radians(SMALL[name]) for name in ("ra", "dec")}
+    Table(radians, units={"ra": "rad", "dec": "rad"}).write(tmp_path / "a.fits")
+    assert_allclose(wl.mass_map(tmp_path / "a.fits").e, wl.mass_map(SMALL).e, atol=1e-6)
+
+
 def test_bad_rows_are_counted_and_bad_tables_named(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text(CLEAN + "10,10,nan,0,1\n10,,0,0,1\n10,10,-99,-99,1\n10,10,0,0,0\n")
@@ -295,6 +301,7 @@ def test_fit_says_what_differs(run, grid_suite, rng, tmp_path, monkeypatch):
         "--rotate-galaxies",
     )
     assert json.loads(run("fit", "a.h5", "data.fits", "--json")[0])["fits"][0]["good_fit"]
+    assert run("fit", "a.h5", "data.fits", "--key", "B")[0] != run("fit", "a.h5", "data.fits")[0]
     for what, mass in others.items():
         wl.write_mass_map("other.fits", mass, overwrite=True)
         assert f"has another {what}" in run("fit", "a.h5", "other.fits", fails=True)[1]

@@ -31,7 +31,7 @@ def test_the_columbia_layout_with_its_clutter(tmp_path):
         tmp_path, a + "._WLconv_z1.00_0003r.fits", a + "notes.txt", a + "WLshear_z1.00_0002r.fits"
     )
     touch(tmp_path, b + "WLconv_z1.00_0007r.fits", b + "WLconv_z1.00_0007r.fits.gz")
-    touch(tmp_path, "Om0.260_si0.800.tar.gz", ".DS_Store", "plots/a.fits")
+    touch(tmp_path, "README", ".DS_Store", "plots/a.png")
     suite = wl.open_suite(tmp_path)
     assert contents(suite) == [
         (
@@ -46,6 +46,37 @@ def test_the_columbia_layout_with_its_clutter(tmp_path):
     assert contents(suite.without({"Om": 0.26})) == contents(suite)[1:]
     with pytest.raises(wl.InputError, match="nearest has omega_m=0.43"):
         suite.without((0.44, 0.52))
+
+
+def test_a_misnamed_folder_of_maps_is_not_passed_over_in_silence(tmp_path):
+    touch(tmp_path, "Om0.3_si0.8/a.npy", "fiducial/a.npy")
+    with pytest.warns(wl.DataWarning, match="left out fiducial"):
+        wl.open_suite(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("ending", "values"),
+    [
+        ("w-1", {"w": -1}),
+        ("w0-0.9", {"w0": -0.9}),
+        ("w0_-0.9_mnu0", {"w0": -0.9, "m_nu": 0}),
+        ("As2.1e-9", {"A_s": 2.1e-9}),
+        ("Maps10", {}),
+    ],
+)
+def test_further_parameters_in_a_folders_name(tmp_path, ending, values):
+    touch(tmp_path, f"Om0.3_si0.8_{ending}/a.npy")
+    assert wl.open_suite(tmp_path)[0].parameters == {"omega_m": 0.3, "sigma_8": 0.8} | values
+
+
+def test_identifiers_and_look_alikes_are_not_taken_for_parameters(tmp_path):
+    touch(tmp_path, "a.npy")
+    (tmp_path / "t.csv").write_text(
+        "path,cosmo_id,Run,seed,realisation,Omega_m(h^2),M_nu (eV)\na.npy,1,2,3,4,0.1,0"
+    )
+    assert contents(wl.open_suite(tmp_path / "t.csv")) == [
+        ({"omega_m(h^2)": 0.1, "m_nu": 0}, [4], ["a.npy"])
+    ]
 
 
 def test_sister_suites_and_source_redshifts(tmp_path):
@@ -124,6 +155,8 @@ def test_s8_is_not_taken_for_sigma_8(tmp_path):
     touch(tmp_path, "a.npy")
     (tmp_path / "t.csv").write_text("path,Om,S_8\na.npy,0.2,0.8")
     assert list(wl.open_suite(tmp_path / "t.csv").parameters) == ["omega_m", "S8"]
+    with pytest.raises(wl.InputError, match="holds no maps"):
+        wl.open_suite(tmp_path / "t.csv", exclude=[(0.2, 0.8 * 1.5**0.5)])
 
 
 @pytest.mark.slow

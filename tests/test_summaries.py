@@ -120,6 +120,18 @@ def test_a_map_that_lost_area_is_left_out_and_listed(suite_copy):
         summaries.measure(wl.read_map(paths[3]))
 
 
+@pytest.mark.parametrize("survey", ["noiseless", "lsst"])
+def test_an_empty_map_is_left_out_even_under_noise(suite_copy, survey):
+    wl.write_map(
+        suite_copy / "Om0.260_si0.800" / "WLconv_z1.00_0002r.fits",
+        np.zeros((64, 64), "f4"),
+        30 / 64,
+        overwrite=True,
+    )
+    with pytest.warns(wl.DataWarning, match="0002r.fits: every pixel is the same"):
+        assert wl.measure(wl.open_suite(suite_copy), "height", survey).n_maps == 159
+
+
 @pytest.mark.parametrize(
     ("side", "scale", "what"), [(60, 30 / 64, "shape"), (64, 0.6, "pixel scale")]
 )

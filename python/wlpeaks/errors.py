@@ -41,6 +41,13 @@ def valid_seed(seed: Any) -> int:
     return whole_number("seed", seed, 0, 2**64 - 1)
 
 
+def expect(value: Any, kind: type, maker: str) -> None:
+    if not isinstance(value, kind):
+        raise InputError(
+            f"expected a {kind.__name__}, such as {maker} gives, not {type(value).__name__}"
+        )
+
+
 def one_of(name: str, value: Any, choices: Any) -> Any:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")

@@ -98,7 +98,7 @@ def _check_settings(
         if changed := [key for key in settings | earlier if earlier.get(key) != settings.get(key)]:
             if not restart and database.execute("SELECT 1 FROM tasks").fetchone():
                 raise InputError(
-                    f"{path} holds an unfinished run with different {', '.join(changed)}; "
+                    f"{path} holds a run with different {', '.join(changed)}; "
                     "repeat its command, or start again with --overwrite"
                 )
             database.execute("DELETE FROM tasks")

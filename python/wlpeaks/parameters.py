@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -25,25 +26,28 @@ _SPELLINGS = {
 }
 _CANONICAL = {key: name for name, keys in _SPELLINGS.items() for key in keys}
 
+KNOWN_NAMES = {*_SPELLINGS, "w", "w0", "wa", "h"}
 
+
+@lru_cache(maxsize=1024)
 def canonical_name(name: str) -> str:
     """`omega_m` for `Om` or `Omega_m`, and so on. Other names go to lower case."""
     plain = name.strip().lower()
     bare = re.sub(
-        r"\(.*\)|\[.*\]|^10\^\d+|[\W_]", "", plain
+        r"[(\[](ev|derived)[)\]]|^10\^\d+|[\W_]", "", plain
     )  # Without units, as in 10^9*A_s or M_nu(eV).
     return _CANONICAL.get(bare, re.sub(r"\s+", "_", plain))
 
 
 def with_s8(values: Mapping[str, Any]) -> dict[str, Any]:
     """Add S8 = sigma_8 sqrt(omega_m / 0.3), or sigma_8 if it is S8 that is given."""
-    result = dict(values)
-    if "omega_m" in values and ("sigma_8" in values) != ("S8" in values):
-        root = np.sqrt(np.maximum(values["omega_m"], 0) / 0.3)
-        if "sigma_8" in values:
-            result["S8"] = values["sigma_8"] * root
+    result, known = dict(values), {canonical_name(name): v for name, v in values.items()}
+    if "omega_m" in known and ("sigma_8" in known) != ("S8" in known):
+        root = np.sqrt(np.maximum(known["omega_m"], 0) / 0.3)
+        if "sigma_8" in known:
+            result["S8"] = known["sigma_8"] * root
         else:
-            result["sigma_8"] = values["S8"] / root
+            result["sigma_8"] = known["S8"] / root
     return result
 
 
@@ -63,6 +67,7 @@ def matching(parameters: Mapping[str, Array], wanted: Any) -> Array:
         if np.shape(wanted) != (2,):
             raise InputError(f"a cosmology is a mapping or (omega_m, sigma_8), not {wanted!r}")
         wanted = dict(zip(FIDUCIAL, wanted, strict=True))
+    parameters = with_s8({canonical_name(k): v for k, v in parameters.items()} | dict(parameters))
     wanted = {k if k in parameters else canonical_name(k): float(v) for k, v in wanted.items()}
     if not wanted or not set(wanted) <= set(parameters):
         raise InputError(

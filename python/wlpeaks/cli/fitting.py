@@ -1,5 +1,7 @@
 """The commands that infer parameters from summaries."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -63,10 +65,8 @@ def _network_scores(file: Path) -> dict[str, Any]:
 )
 @options.covariance
 @options.fiducial
-@click.option("--plot", type=options.PATH, help="Save predicted against true as a picture.")
-@click.option(
-    "--coverage-plot", type=options.PATH, help="Save the emulator's coverage as a picture."
-)
+@options.picture("--plot", "Save predicted against true as a picture.")
+@options.picture("--coverage-plot", "Save the emulator's coverage as a picture.")
 @options.threads
 @options.device
 @options.overwrite
@@ -165,6 +165,22 @@ def _priors(texts: tuple[str, ...]) -> dict[str, Any]:
     return priors
 
 
+def _observed(
+    summaries: Any, paths: tuple[Path, ...], pixel_arcmin: float | None, key: str | None
+) -> Iterator[Any]:
+    from wlpeaks.io.maps import read_map
+    from wlpeaks.io.stacks import stacked
+
+    bins = summaries.pipeline and summaries.pipeline.survey.redshift_bins
+    maps = (read_map(path, pixel_arcmin, key=key) for path in paths)
+    for kappa in maps:
+        if kappa.ndim == 3 and not bins:
+            raise click.UsageError(
+                f"{kappa.name} holds a stack of maps, but the simulations are single maps"
+            )
+        yield stacked([kappa, *islice(maps, bins - 1)]) if bins and kappa.ndim == 2 else kappa
+
+
 def _print_posteriors(posteriors: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(
@@ -209,7 +225,7 @@ def _print_posteriors(posteriors: dict[str, Any], as_json: bool) -> None:
     type=options.PATH,
     help="Save the samples for GetDist, as PATH.txt and PATH.paramnames.",
 )
-@click.option("--plot", type=options.PATH, help="Save a corner plot.")
+@options.picture("--plot", "Save a corner plot.")
 @options.covariance
 @options.fiducial
 @options.seed
@@ -223,6 +239,7 @@ def fit(
     exclude: Any,
     maps: tuple[Path, ...],
     pixel_arcmin: float | None,
+    key: str | None,
     add_noise: bool,
     estimator: str,
     each: bool,
@@ -236,13 +253,13 @@ def fit(
 ) -> None:
     """Infer the parameters of observed maps, as one survey.
 
-    They are measured just as the simulations in FILE were, but get no noise added.
+    They are measured just as the simulations in FILE were, but get no noise added. For redshift
+    bins, give stacks, or the files of each field in the bins' order.
     """
     import numpy as np
 
     from wlpeaks.inference.evaluation import Estimator
     from wlpeaks.inference.posterior import chain_paths
-    from wlpeaks.io.maps import read_map
     from wlpeaks.outputs import check_output
 
     if estimator == "template" and (priors or chains or plot):
@@ -256,21 +273,15 @@ def fit(
     _ = chains and chain_paths(chains, overwrite), plot and check_output(plot, overwrite)
     summaries, where = (
         _load(file, measures, exclude),
-        {key: how[key] for key in ("threads", "device")},
+        {name: how[name] for name in ("threads", "device")},
     )
-    vectors = [
-        summaries.measure(read_map(path, pixel_arcmin), add_noise=add_noise, **where)
-        for path in maps
+    singles = [
+        (kappa.name, summaries.measure(kappa, add_noise=add_noise, seed=seed, **where), 1)
+        for kappa in _observed(summaries, maps, pixel_arcmin, key)
     ]
-    if stacks := [path for path, y in zip(maps, vectors, strict=True) if y.ndim > 1]:
-        raise click.UsageError(
-            f"{stacks[0]} holds a stack of maps, but the simulations are single maps"
-        )
-    cases = [
-        (str(path), y, 1) for path, y in zip(maps, vectors, strict=True) if each or len(maps) == 1
-    ]
-    if len(maps) > 1:
-        cases.append(("all", np.mean(vectors, axis=0), len(maps)))
+    cases = singles[:] if each or len(singles) == 1 else []
+    if len(singles) > 1:
+        cases.append(("all", np.mean([y for _, y, _ in singles], axis=0), len(singles)))
     if estimator == "template":
         return _fit_templates(summaries, cases, as_json, **how)
     emulator = Estimator(estimator, **how).built_on(summaries)

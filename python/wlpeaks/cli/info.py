@@ -90,7 +90,9 @@ def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
         return facts | {"epochs_done": len(trained.history), "finished": trained.test is not None}
     if written_by_us:
         return {"kind": "summaries", **summaries_facts(Summaries.load(path))}
-    if is_map_file(Path(path).name) and not (settings["labels"] or settings["key"]):
+    if (is_map_file(Path(path).name) or path.lower().endswith(".h5")) and not (
+        settings["labels"] or settings["key"]
+    ):
         return {"kind": "map", **_map_facts(read_map(path, settings["pixel_arcmin"]))}
     return {"kind": "suite", **_suite_facts(options.open_suite(path, **settings))}
 

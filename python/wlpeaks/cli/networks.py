@@ -81,6 +81,7 @@ def predict(
     checkpoint: Path,
     maps: tuple[Path, ...],
     pixel_arcmin: float | None,
+    key: str | None,
     add_noise: bool,
     device: str | None,
     as_json: bool,
@@ -93,7 +94,7 @@ def predict(
     if trained.test is None:
         say(f"warning: the training of {checkpoint} has not finished")
     records = [
-        {"map": path, **trained.predict(read_map(path, pixel_arcmin), add_noise=add_noise)}
+        {"map": path, **trained.predict(read_map(path, pixel_arcmin, key=key), add_noise=add_noise)}
         for path in maps
     ]
     print_records("predictions", records, as_json)

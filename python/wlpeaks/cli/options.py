@@ -45,6 +45,15 @@ pixel_arcmin = click.option(
 )
 
 
+def picture(name: str, help: str) -> Callable[[Command], Command]:
+    def check(_: Any, __: Any, path: Path | None) -> Path | None:
+        if path and path.suffix.lower() not in (".png", ".pdf", ".svg", ".jpg", ".eps"):
+            raise click.BadParameter(f"{path} must end in .png, .pdf, .svg, .jpg or .eps")
+        return path
+
+    return click.option(name, type=PATH, callback=check, help=help)
+
+
 def output(help: str, **settings: Any) -> Callable[[Command], Command]:
     settings.setdefault("required", "default" not in settings)
     return click.option("-o", "--output", type=PATH, help=help, **settings)
@@ -207,9 +216,13 @@ def estimator(default: str | None = None) -> Callable[[Command], Command]:
     )
 
 
+key = click.option(
+    "--key", metavar="NAME", help="The HDU, array or dataset to read, such as B in a mass map."
+)
 observed_maps = stack(
     click.argument("maps", metavar="MAP...", nargs=-1, required=True, type=PATH),
     pixel_arcmin,
+    key,
     click.option(
         "--add-noise", is_flag=True, help="Add the survey's noise, to try a simulated map."
     ),

@@ -1,5 +1,6 @@
 """The commands for observed data."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -114,7 +115,8 @@ def massmap(catalogue: Path, output: Path, overwrite: bool, as_json: bool, **how
     "--redshift-bin", type=click.IntRange(0), metavar="N", help="Which map of a stack, from 0."
 )
 @options.pixel_arcmin
-@click.option("--plot", type=options.PATH, help="Another name for the picture.")
+@options.key
+@options.picture("--plot", "Another name for the picture.")
 @options.overwrite
 @options.as_json
 def peaks(
@@ -123,6 +125,7 @@ def peaks(
     smoothing: float | None,
     n_gal: float | None,
     pixel_arcmin: float | None,
+    key: str | None,
     plot: Path | None,
     overwrite: bool,
     as_json: bool,
@@ -142,8 +145,10 @@ def peaks(
     plot = plot or (output and output.with_suffix(".png"))
     for target in filter(None, (output, plot)):
         check_output(target, overwrite)
-    kappa, header = read_map(path, pixel_arcmin), massmaps.read_header(path)
-    source = massmaps.read_mass_map(path) if massmaps.FORMAT_KEY in header else kappa
+    kappa, header = read_map(path, pixel_arcmin, key=key), massmaps.read_header(path)
+    source = (
+        replace(massmaps.read_mass_map(path), e=kappa) if massmaps.FORMAT_KEY in header else kappa
+    )
     if source is not kappa and smoothing is None and not kappa.smoothing_arcmin:
         smoothing = _MASS_MAP_SMOOTHING
     noise = n_gal and noise_sigma(known_scale(kappa, None, "--n-gal"), n_gal, 0.4)

@@ -19,6 +19,7 @@ from wlpeaks.statistics.summaries import Summaries
 
 PROTOCOLS = ("held-out", "paper", "leave-one-out")
 ESTIMATORS = ("template", "emulator")
+_INTERIOR = 0.999
 _MOST_POSTERIORS = 4000  # More would only slow an evaluation: its errors are then near 1%.
 
 
@@ -64,6 +65,16 @@ def surveys_of(
         for rows, count in zip(test.values, counts, strict=True)
     ]
     return np.concatenate(means), {k: np.repeat(v, counts) for k, v in test.parameters.items()}
+
+
+def reaches(summaries: Summaries) -> Array:
+    """How far out each cosmology is: 0 at the centre of them all, and 1 on their hull."""
+    from wlpeaks.inference.priors import Region
+
+    points = np.column_stack(
+        [summaries.parameters[name] for name in fitted_names(summaries.parameters)]
+    )
+    return Region(points).reach(points)
 
 
 def score(fit: Any, y: Array, true: dict[str, Any], n_maps: float) -> Evaluation:
@@ -120,12 +131,7 @@ class Estimator:
 
     def leaving_out_each(self, summaries: Summaries) -> Iterator[tuple[int, Any]]:
         """(index, the fit without that cosmology), for those that the others surround."""
-        from wlpeaks.inference.priors import Region
-
-        points = np.column_stack(
-            [summaries.parameters[name] for name in fitted_names(summaries.parameters)]
-        )
-        interior = np.flatnonzero(Region(points).reach(points) < 0.999)
+        interior = np.flatnonzero(reaches(summaries) < _INTERIOR)
         if not len(interior):
             raise InputError("no cosmology lies well inside the others, so none can be left out")
         whole = self.built_on(summaries)
@@ -169,7 +175,12 @@ def evaluate(
     most = None if how.name == "template" else -(-_MOST_POSTERIORS // len(summaries))
     y, true = surveys_of(test, n_maps, most)
     if protocol != "leave-one-out":
-        return score(how.built_on(train), y, true, n_maps)
+        result = score(how.built_on(train), y, true, n_maps)
+        if result.below and (inside := reaches(summaries) < _INTERIOR).any():
+            # No interval can hold a truth that lies on the prior's edge, so those do not count.
+            counts = [min(len(rows) // n_maps, most or 0) for rows in test.values]
+            result.below.update({k: p[np.repeat(inside, counts)] for k, p in result.below.items()})
+        return result
     parts = []
     with (
         progress.stage("Leaving out cosmologies", len(summaries)) as advance,

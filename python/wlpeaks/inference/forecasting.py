@@ -7,8 +7,15 @@ from typing import Any
 import numpy as np
 
 from wlpeaks import progress
-from wlpeaks.errors import InputError, one_of, warn, whole_number
-from wlpeaks.inference.evaluation import Estimator, compared, score, train_and_test, usual_estimator
+from wlpeaks.errors import InputError, expect, one_of, warn, whole_number
+from wlpeaks.inference.evaluation import (
+    Estimator,
+    compared,
+    reaches,
+    score,
+    train_and_test,
+    usual_estimator,
+)
 from wlpeaks.inference.scores import Evaluation
 from wlpeaks.journal import Journal, keeping
 from wlpeaks.maps import Array
@@ -161,6 +168,7 @@ def forecast(
     output
         A JSON file for the result. The run then saves as it goes, and carries on if it is repeated.
     """
+    expect(suite, Suite, "wl.open_suite(path)")
     path = None if output is None else check_output(output, overwrite)
     one_of("protocol", protocol, ("held-out", "paper"))
     if skip_unreadable:
@@ -187,6 +195,14 @@ def forecast(
             estimator or usual_estimator(summaries), covariance, model.parameters, threads, device
         )
         surveys = int(surveys or (PAPER_SURVEYS if how.name == "template" else EMULATOR_SURVEYS))
+        if (
+            how.name == "emulator"
+            and reaches(summaries)[fiducial_index(summaries.parameters, model.parameters)] > 0.9
+        ):
+            warn(
+                "the fiducial is at the edge of the simulated region, where the prior "
+                "biases every estimate; choose another with --fiducial"
+            )
         check_survey_size(n_maps, surveys)
         train, test = train_and_test(summaries, protocol)
         y = draw_surveys(

@@ -40,7 +40,7 @@ class Evaluation:
     true, predicted
         For each parameter, one value per prediction.
     below
-        For posteriors: the probability that each put below the truth.
+        For posteriors: the probability that each put below the truth, if that is inside the prior.
     """
 
     true: dict[str, Array]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from wlpeaks.backend import gpu_of
-from wlpeaks.errors import InputError
+from wlpeaks.errors import InputError, expect
 from wlpeaks.maps import Array
 from wlpeaks.statistics.summaries import Summaries
 
@@ -13,6 +13,7 @@ BAD_FIT = 1e-6  # Counts have heavier tails than a Gaussian, so only a tiny p-va
 
 
 def check_summaries(summaries: Summaries) -> None:
+    expect(summaries, Summaries, "wl.Summaries.load(path)")
     if not summaries.parameters:
         raise InputError(
             "these maps have no parameters to infer; measure a suite with folders named like "

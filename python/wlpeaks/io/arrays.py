@@ -80,7 +80,15 @@ def _suite(source: Rows, shape: tuple[int, ...], labels: Mapping[str, Any], name
         key: np.broadcast_to(values.T, leading[::-1]).T.ravel() for key, values in columns.items()
     }
 
+    given = flat.pop("realisation", None)
+
     def numbers(rows: Array) -> Array:
+        if given is not None:
+            if len(set(given[rows])) < len(rows) or (given[rows] % 2**32 // 1 != given[rows]).any():
+                raise InputError(
+                    "realisation numbers must be whole, not negative, and different within a cosmology"
+                )
+            return given[rows].astype(int)
         found = rows % leading[1] if len(leading) == 2 else np.arange(len(rows))
         if len(set(found.tolist())) < len(rows):
             raise InputError(
@@ -102,7 +110,8 @@ def array_suite(maps: Any, labels: Mapping[str, Any], pixel_arcmin: float | None
         An array (maps, ny, nx), (cosmologies, realisations, ny, nx), or the latter with an axis of
         redshift bins before ny.
     labels
-        For each parameter, an array over the first axis, or over the first two.
+        For each parameter, an array over the first axis, or over the first two. The label
+        ``realisation`` numbers the maps; by default they are numbered in order.
     """
     maps = host_array(maps)
     return _suite(Rows(maps, Files(pixel_arcmin)), maps.shape, labels, "the array")
@@ -123,7 +132,8 @@ def open_arrays(
             )
         columns = dict(zip(names or (), np.moveaxis(values, -1, 0), strict=True))
     else:
-        columns = read_parameters(labels)
+        columns, numbers = read_parameters(labels)
+        columns |= {} if numbers is None else {"realisation": numbers}
     if files.pixel_arcmin is None and mask is not None and mask.shape == _FAIR_SHAPE:
         files = Files(_FAIR_ARCMIN)
     shape = npy.mapped(path).shape

@@ -1,5 +1,6 @@
 """Columns of large FITS, HDF5 and text tables, a part at a time; and writing small ones."""
 
+import gzip
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
@@ -15,6 +16,14 @@ from wlpeaks.maps import Array
 from wlpeaks.outputs import PathLike, atomic_output
 
 _ROWS = 2**15
+_DEGREES_PER = {
+    "rad": 180 / np.pi,
+    "radian": 180 / np.pi,
+    "arcmin": 1 / 60,
+    "arcsec": 1 / 3600,
+    "h": 15,
+    "hourangle": 15,
+}
 _MISSING = ("", "na", "n/a", "null", "none", "--", "-", "?")
 
 Part = dict[str, Array]
@@ -73,7 +82,15 @@ def _fits_parts(path: Path, required: Sequence[str], optional: Sequence[str]) ->
             key=lambda t: len({n.lower() for n in t.columns.names} & {n.lower() for n in required}),
         )
         chosen = _choose(path, table.columns.names, required, optional)
-        yield from _parts_of(path, {name: table.data[own] for name, own in chosen.items()})
+        units = {
+            name: str(table.columns[own].unit).strip().lower().removesuffix("s")
+            for name, own in chosen.items()
+        }
+        for part in _parts_of(path, {name: table.data[own] for name, own in chosen.items()}):
+            yield {
+                k: v.astype(float) * _DEGREES_PER[units[k]] if units[k] in _DEGREES_PER else v
+                for k, v in part.items()
+            }
 
 
 def _hdf5_parts(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterator[Part]:
@@ -127,7 +144,8 @@ def _parse_slowly(
 
 def _text_parts(path: Path, required: Sequence[str], optional: Sequence[str]) -> Iterator[Part]:
     wanted = {name.strip().lower() for name in required}
-    with open(path, encoding="utf-8-sig") as file:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig") as file:
         top = list(islice(file, 1000))
         found = find_header(
             top, lambda cells: len(wanted & {cell.lower() for cell in cells}) > 1
@@ -152,7 +170,10 @@ def _text_parts(path: Path, required: Sequence[str], optional: Sequence[str]) ->
 def read_columns(
     path: PathLike, required: Sequence[str], optional: Sequence[str] = ()
 ) -> Iterator[Part]:
-    """Yield parts of a table, as the required columns and those of the optional that it has."""
+    """Yield parts of a table, as the required columns and those of the optional that it has.
+
+    FITS columns with a unit of angle come in degrees.
+    """
     path = Path(path)
     name = path.name.lower()
     is_fits, is_hdf5 = (

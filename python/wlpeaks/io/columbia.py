@@ -9,7 +9,7 @@ import numpy as np
 
 from wlpeaks import progress
 from wlpeaks.backend import thread_count
-from wlpeaks.errors import InputError
+from wlpeaks.errors import InputError, warn
 from wlpeaks.io import archives
 from wlpeaks.io.maps import Files, is_map_file
 from wlpeaks.io.names import choose_maps, folder_parameters
@@ -50,12 +50,21 @@ def _in_folders(folders: Sequence[Path], skipped: list[str]) -> Found:
     return found
 
 
+def _seems_unpacked(path: str, unpacked: Found) -> bool:
+    """Whether the archive's folder is there, with as many maps as any and about as many bytes."""
+    items = unpacked.get(_key(archives.stem(path)), ("", {}))[1]
+    most = max((len(others) for _, others in unpacked.values()), default=1)
+    return len(items) == most and sum(map(os.path.getsize, items.values())) > 0.9 * os.path.getsize(
+        path
+    )
+
+
 def _in_archives(paths: Sequence[str], unpacked: Found, skipped: list[str]) -> Found:
+    """The cosmologies that have more maps in an archive than in a folder."""
     found: Found = {}
-    skipped += [
-        f"{path}: unpacked beside it" for path in paths if _key(archives.stem(path)) in unpacked
-    ]
-    paths = [path for path in paths if _key(archives.stem(path)) not in unpacked]
+    spent = {path for path in paths if _seems_unpacked(path, unpacked)}
+    skipped += [f"{path}: unpacked beside it" for path in sorted(spent)]
+    paths = [path for path in paths if path not in spent]
     with progress.stage("Listing archives", len(paths)) as advance:
         for path, members in zip(
             paths, in_order(archives.list_maps, paths, thread_count(None)), strict=True
@@ -72,7 +81,7 @@ def _in_archives(paths: Sequence[str], unpacked: Found, skipped: list[str]) -> F
                 if items.setdefault(member.name, member).archive != path:
                     raise InputError(f"{where} and {path} both hold {member.name}; move one away")
             advance(1)
-    return {key: value for key, value in found.items() if key not in unpacked}
+    return {k: v for k, v in found.items() if k not in unpacked or len(v[1]) > len(unpacked[k][1])}
 
 
 def open_folders(root: Path, files: Files, redshifts: Sequence[float | None]) -> Suite | None:
@@ -91,14 +100,20 @@ def open_folders(root: Path, files: Files, redshifts: Sequence[float | None]) ->
         entries, folders, packed = [root], [root], []
     if not folders and not packed:
         return None
-    skipped = [
-        f"{path}: not named after a cosmology"
-        for path in sorted(set(entries) - {*folders, *packed})
-    ]
+    others = sorted(set(entries) - {*folders, *packed})
+    skipped = [f"{path}: not named after a cosmology" for path in others]
+    if lost := [
+        p.name
+        for p in others
+        if archives.is_archive(p.name) or (p.is_dir() and any(map(is_map_file, os.listdir(p))))
+    ]:
+        warn(
+            f"left out {', '.join(lost[:5])}{', ...' * (len(lost) > 5)}, which may hold "
+            "maps but is not named like Om0.260_si0.800"
+        )
     unpacked = _in_folders(folders, skipped)
-    found = dict(
-        sorted((unpacked | _in_archives(list(map(str, packed)), unpacked, skipped)).items())
-    )
+    in_archives = _in_archives(list(map(str, packed)), unpacked, skipped)
+    found = dict(sorted((unpacked | in_archives).items()))
     if len({tuple(name for name, _ in key) for key in found}) > 1:
         raise InputError(
             f"the cosmologies of {root} name different parameters; list the maps in a table"
@@ -109,7 +124,7 @@ def open_folders(root: Path, files: Files, redshifts: Sequence[float | None]) ->
         chosen = choose_maps(
             list(items), where, redshift, skipped if redshift == redshifts[0] else []
         )
-        source = files if key in unpacked else archives.Archives(files)
+        source = archives.Archives(files) if key in in_archives else files
         return Model(
             dict(key),
             np.array(list(chosen), int),

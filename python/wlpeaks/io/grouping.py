@@ -1,5 +1,6 @@
 """From a label for every map to cosmologies, and joining a table of further parameters."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,13 +15,10 @@ from wlpeaks.parameters import canonical_name, describe
 from wlpeaks.suite import MapSource, Model, Suite
 
 _COSMOLOGICAL = ("omega_m", "sigma_8", "S8")
-_SPELLINGS = {
-    "file": "path",
-    "filename": "path",
-    "realization": "realisation",
-    "seed": "realisation",
-}
-_NOT_PARAMETERS = ("path", "realisation", "id", "index", "model", "name")
+_SPELLINGS = {"file": "path", "filename": "path", "realization": "realisation"}
+_IDENTIFIER = re.compile(
+    r"path|realisation|seed|name|model|run|sim|simulation|cosmo|cosmology|(.*[_ ])?(id|idx|index|no|number)"
+)
 
 
 def column_name(cell: str) -> str:
@@ -30,7 +28,7 @@ def column_name(cell: str) -> str:
 
 def parameter_columns(table: Table) -> tuple[dict[str, Array], list[str]]:
     """The columns of numbers, and a note for each of the others."""
-    others = [name for name in table.columns if name not in _NOT_PARAMETERS]
+    others = [name for name in table.columns if not _IDENTIFIER.fullmatch(name)]
     names = [name for name in others if name in _COSMOLOGICAL or not table.is_text(name)]
     if not names:
         raise InputError(f"{table.path} has no column of numbers to use as a parameter")
@@ -38,11 +36,18 @@ def parameter_columns(table: Table) -> tuple[dict[str, Array], list[str]]:
     return {name: table.numbers(name) for name in names}, skipped
 
 
-def read_parameters(path: Path) -> dict[str, Array]:
+def given_realisations(table: Table) -> Array | None:
+    name = next((name for name in ("realisation", "seed") if name in table.columns), None)
+    return None if name is None else table.numbers(name)
+
+
+def read_parameters(path: Path) -> tuple[dict[str, Array], Array | None]:
+    """A table's parameters, and its realisation numbers if it has any."""
     needs = "a column for each parameter, among them omega_m, sigma_8 or S8"
-    return parameter_columns(
-        read_table(path, column_name, lambda names: bool(set(names) & set(_COSMOLOGICAL)), needs)
-    )[0]
+    table = read_table(
+        path, column_name, lambda names: bool(set(names) & set(_COSMOLOGICAL)), needs
+    )
+    return parameter_columns(table)[0], given_realisations(table)
 
 
 def _groups(columns: Sequence[Array]) -> list[Array]:
@@ -89,7 +94,7 @@ def group_models(
 
 def join_parameters(suite: Suite, path: Path) -> Suite:
     """Add a table's other columns to each model, from the row that has the model's parameters."""
-    table = read_parameters(path)
+    table = read_parameters(path)[0]
     shared = [name for name in suite.parameters if name in table]
     if not shared:
         raise InputError(

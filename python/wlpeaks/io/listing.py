@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from wlpeaks.errors import InputError
-from wlpeaks.io.grouping import column_name, group_models, parameter_columns
+from wlpeaks.io.grouping import column_name, given_realisations, group_models, parameter_columns
 from wlpeaks.io.maps import Files
 from wlpeaks.io.names import realisation_number
 from wlpeaks.io.tables import Table, read_table
@@ -49,7 +49,7 @@ def open_listing(path: Path, files: Files) -> Suite:
     needs = "a path column and one for each parameter"
     table = read_table(path, column_name, lambda names: "path" in names, needs)
     paths, (labels, skipped) = _paths(table), parameter_columns(table)
-    given = table.numbers("realisation") if "realisation" in table.columns else None
+    given = given_realisations(table)
     models = group_models(
         labels, files, paths, lambda rows: _realisations(table, paths, rows, given)
     )

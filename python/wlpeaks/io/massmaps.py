@@ -32,6 +32,7 @@ class _Reader:
     signs: tuple[int, int]
     redshift: str | None
     edges: Array
+    rows: int = 0
     used: int = 0
     invalid: int = 0
     unweighted: bool = False
@@ -57,10 +58,16 @@ class _Reader:
         )
         if self.redshift:
             valid &= np.isfinite(part[self.redshift])
-        if (valid & ((weight < 0) | (np.abs(dec) > 90) | (np.abs(ra) > 720))).any():
+        impossible = valid & ((weight < 0) | (np.abs(dec) > 90) | (np.abs(ra) > 720))
+        if impossible.any():
+            row = int(impossible.argmax())
             raise InputError(
-                "the catalogue has a negative weight, or a position that is not in degrees; check the columns"
+                f"row {self.rows + row + 1:,} has RA {ra[row]:g}, Dec {dec[row]:g} and "
+                f"weight {weight[row]:g}: "
+                "a negative weight, or a position that is not in degrees. Check the "
+                "columns, or remove such rows"
             )
+        self.rows += len(ra)
         self.invalid += len(ra) - int(np.count_nonzero(valid))
         valid &= weight > 0
         bins = None

@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping, Sequence
 
 from wlpeaks.errors import InputError
-from wlpeaks.parameters import canonical_name
+from wlpeaks.parameters import KNOWN_NAMES, canonical_name
 
 UNFINISHED = ".unfinished"  # In a suite's folder while simulate is writing it.
-# The 8 of sigma8 and S8 belongs to the name, not to the value.
+# The digit of sigma8, S8 and w0 belongs to the name. A whole number is a value only after a known
+# name, so that Maps10 or run3 is not a parameter.
 _PARAMETER = re.compile(
-    r"(?:^|_)(omega_?m|sig(?:ma)?_?8|s_?8|[a-z]+)[_=]?(-?\d+\.\d+)(?=_|$)", re.IGNORECASE
+    r"(?:^|_)(omega_?m|sig(?:ma)?_?8|s_?8|w0(?=[_=-])|[a-z]+)[_=]?(-?\d+(?:\.\d+)?(?:e-?\d+)?)(?=_|$)",
+    re.IGNORECASE,
 )
 _REALISATION = re.compile(r"(?<![\d.])(\d{1,9})r?(?=(\.[A-Za-z][A-Za-z0-9]*)+$)")
 _REDSHIFT = re.compile(r"_z(\d+\.\d+)")
@@ -17,7 +19,8 @@ _REDSHIFT = re.compile(r"_z(\d+\.\d+)")
 
 def folder_parameters(name: str) -> dict[str, float]:
     """{"omega_m": 0.26, "sigma_8": 0.8} from Om0.260_si0.800. Empty if there is no omega_m."""
-    values = {canonical_name(key): float(value) for key, value in _PARAMETER.findall(name)}
+    found = [(canonical_name(key), value) for key, value in _PARAMETER.findall(name)]
+    values = {key: float(value) for key, value in found if "." in value or key in KNOWN_NAMES}
     return values if "omega_m" in values else {}
 
 
@@ -53,7 +56,7 @@ def choose_maps(
     redshifts = {_redshift(name) for name in kept} - {None}
     listed = ", ".join(sorted(f"{z:g}" for z in redshifts if z is not None))
     if redshift is not None:
-        kept = [name for name in kept if _redshift(name) == redshift]
+        kept = [name for name in kept if abs((_redshift(name) or -1) - redshift) < 0.0051]
         if not kept:
             raise InputError(
                 f"{folder} has no maps at z = {redshift:g}, only at {listed or 'no stated redshift'}"

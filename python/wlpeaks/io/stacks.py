@@ -12,7 +12,7 @@ from wlpeaks.maps import Map, same_scale
 from wlpeaks.suite import MapSource, Model, Suite, stream
 
 
-def _stacked(maps: Sequence[Map]) -> Map:
+def stacked(maps: Sequence[Map]) -> Map:
     for kappa in maps[1:]:
         if kappa.shape != maps[0].shape or not same_scale(kappa.pixel_arcmin, maps[0].pixel_arcmin):
             raise InputError(
@@ -28,15 +28,13 @@ class Stacks:
     sources: tuple[MapSource, ...]
 
     def load(self, item: tuple[Any, ...]) -> Map:
-        return _stacked(
-            [source.load(part) for source, part in zip(self.sources, item, strict=True)]
-        )
+        return stacked([source.load(part) for source, part in zip(self.sources, item, strict=True)])
 
     def stream(self, items: Sequence[tuple[Any, ...]]) -> Iterator[Map]:
         planes = [
             stream(source, [item[i] for item in items]) for i, source in enumerate(self.sources)
         ]
-        return map(_stacked, zip(*planes, strict=True))
+        return map(stacked, zip(*planes, strict=True))
 
     def position(self, item: tuple[Any, ...]) -> Any:
         return getattr(self.sources[0], "position", lambda _: None)(item[0])

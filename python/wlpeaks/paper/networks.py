@@ -15,6 +15,8 @@ from wlpeaks.survey.survey import Survey
 
 TABLE_NETWORKS = ("gupta", "ribli")
 
+NETWORKS = (*TABLE_NETWORKS, "interpretable")
+
 
 def given_networks(
     checkpoints: Sequence[PathLike], suite: Suite, device: str | None
@@ -46,7 +48,7 @@ def train_missing(
     """Train, or carry on with, each of the paper's networks that was not given."""
     from wlpeaks import cnn
 
-    for name in (*TABLE_NETWORKS, "interpretable"):
+    for name in NETWORKS:
         path = folder / f"{name}.h5"
         if name not in networks and path.exists():
             earlier = cnn.load(path)

@@ -1,5 +1,7 @@
 """Every table and figure of the paper from one suite."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -9,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from wlpeaks import plots, progress
-from wlpeaks.errors import InputError
+from wlpeaks.errors import InputError, expect
 from wlpeaks.inference.evaluation import Estimator
 from wlpeaks.inference.forecasting import PAPER_MAPS, PAPER_SURVEYS, check_survey_size
 from wlpeaks.journal import keeping
 from wlpeaks.mocks.halo_model import HaloModel
 from wlpeaks.mocks.suite import mock_suite
-from wlpeaks.outputs import PathLike, check_output, write_text
+from wlpeaks.outputs import PathLike, check_output, write_json, write_text
 from wlpeaks.paper import experiments, networks, report
 from wlpeaks.paper.experiments import NOISY, Results
 from wlpeaks.paper.figures import CAPTIONS, make_figures
@@ -27,12 +29,34 @@ from wlpeaks.statistics.measuring import measure_many
 from wlpeaks.suite import Suite
 
 STAGES = "stages.sqlite"
+_WRITTEN = ".written.json"
 _PICTURES = [f"{name}.{kind}" for name in CAPTIONS for kind in ("png", "pdf")]
 _FILES = ["table.csv", "table.md", "report.html", *_PICTURES]
 _MOCK_NOTICE = (
     "These results are from halo-model mock maps. They are not a reproduction "
     "of the paper's numbers."
 )
+
+
+def _digests(folder: Path) -> dict[str, str]:
+    return {
+        n: hashlib.sha256((folder / n).read_bytes()).hexdigest()
+        for n in _FILES
+        if (folder / n).is_file()
+    }
+
+
+def _check_replaceable(folder: Path, names: set[str], overwrite: bool) -> None:
+    """A repeated run may replace its own files, unless they were edited or hold more networks."""
+    record = folder / _WRITTEN
+    written = json.loads(record.read_text()) if record.is_file() else {"files": {}, "networks": []}
+    ours = (
+        written["files"].items() & _digests(folder).items()
+        if names >= set(written["networks"])
+        else set()
+    )
+    for name in _FILES:
+        check_output(folder / name, overwrite or name in dict(ours))
 
 
 def _write(
@@ -80,8 +104,7 @@ def reproduce(
         The noisy surveys, as in `forecast`.
     """
     folder, suite = Path(output), suite or mock_suite(48, 256, seed=seed)
-    for name in _FILES:
-        check_output(folder / name, overwrite or (folder / STAGES).exists())
+    expect(suite, Suite, "wl.open_suite(path)")
     check_survey_size(n_maps, surveys)
     if not set(FIDUCIAL) <= set(suite.parameters):
         raise InputError(
@@ -94,6 +117,7 @@ def reproduce(
     index = fiducial_index(suite.parameters, fiducial)
     centre, pipelines = dict(suite[index].parameters), experiments.pipelines_for(suite, seed)
     trained = networks.given_networks(checkpoints, suite, device)
+    _check_replaceable(folder, {*trained, *(networks.NETWORKS if cnn else ())}, overwrite)
     workers = Workers.of(executor, threads, device, suite.geometry.data.nbytes)
     how = Estimator("template", "varying", centre, threads, device)
     settings = {"seed": seed, "maps per survey": n_maps, "surveys": surveys, "fiducial": centre}
@@ -153,5 +177,8 @@ def reproduce(
             figures,
             settings,
             _MOCK_NOTICE * isinstance(suite[0].source, HaloModel),
+        )
+        write_json(
+            folder / _WRITTEN, {"files": _digests(folder), "networks": sorted(trained)}, True
         )
     return results

@@ -90,7 +90,7 @@ def coverage(scores: Mapping[str, Evaluation]) -> Figure:
     figure, (axes,) = panels(1, len(scores), 4, 3.8)
     levels = np.linspace(0, 1, 51)
     for ax, (method, score) in zip(axes, scores.items(), strict=True):
-        chance = 2 * np.sqrt(levels * (1 - levels) / len(score))
+        chance = 2 * np.sqrt(levels * (1 - levels) / min(map(len, score.below.values())))
         ax.fill_between(levels, levels - chance, levels + chance, color="0.85")
         ax.plot([0, 1], [0, 1], color="0.5", linewidth=0.7)
         for name, colour in zip(score.below, COLOURS, strict=False):

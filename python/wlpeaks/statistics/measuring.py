@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wlpeaks import progress
-from wlpeaks.errors import InputError, warn
+from wlpeaks.errors import InputError, expect, warn
 from wlpeaks.journal import Journal, keeping
 from wlpeaks.maps import Array, Map
 from wlpeaks.outputs import PathLike, check_output
@@ -66,17 +66,25 @@ def _similar_maps(model: Model) -> Iterator[list[Map]]:
         yield run
 
 
+def _is_constant(pixels: Array) -> bool:
+    return bool(
+        pixels.flat[0] == pixels.flat[pixels.size // 2] and (pixels == pixels.flat[0]).all()
+    )
+
+
 def _measure_chunk(
     pipelines: Sequence[Pipeline], share: Share, task: tuple[Model, Sequence[int]]
 ) -> list[Array]:
-    """Each pipeline's `Measured` arrays, and then the signals of the pipelines that the task lists."""
+    """Which maps are constant, each pipeline's `Measured` arrays, and the signals that the task lists."""
     model, wanted = task
     parts: list[list[Measured]] = [[] for _ in pipelines]
     kept: dict[int, list[Array]] = {i: [] for i in wanted}
+    constant: list[bool] = []
     done, key, where = 0, model.key, share.where
     for run in _similar_maps(model):
         draws = draw_keys(np.arange(len(run)), key, model.realisations[done : done + len(run)])
         done += len(run)
+        constant += [_is_constant(kappa.data) for kappa in run]
         for i, pipeline in enumerate(pipelines):
             if pipeline.survey.shape is None:
                 pipeline = replace(pipeline, survey=pipeline.survey.for_maps_like(run[0]))
@@ -86,13 +94,14 @@ def _measure_chunk(
             parts[i].append(pipeline.summarise(batch, draws, **where))
             if i in kept:
                 kept[i].append(batch.copy())
-    return [array for part in parts for array in Measured.joined(part)] + [
-        np.concatenate(k) for k in kept.values()
-    ]
+    arrays = [array for part in parts for array in Measured.joined(part)]
+    return [np.array(constant), *arrays, *(np.concatenate(signals) for signals in kept.values())]
 
 
-def _collect(suite: Suite, pipeline: Pipeline, measured: list[Measured]) -> Summaries:
-    """Leave out the maps whose usable area is not the suite's: their counts would be biased."""
+def _collect(
+    suite: Suite, pipeline: Pipeline, measured: list[Measured], constant: list[Array]
+) -> Summaries:
+    """Leave out the maps that are empty, or whose usable area is not the suite's."""
     area = np.median(np.concatenate([m.area for m in measured]), axis=0)
     if not area.all():
         raise InputError(
@@ -108,11 +117,20 @@ def _collect(suite: Suite, pipeline: Pipeline, measured: list[Measured]) -> Summ
         for model, m, kept in zip(suite, measured, keep, strict=True)
         for i in np.flatnonzero(~kept).tolist()
     ]
+    if (
+        comparable and np.concatenate(constant).mean() < 0.5
+    ):  # A suite of empty skies is a null test.
+        skipped += [
+            f"{m.name(i)}: every pixel is the same"
+            for m, c in zip(suite, constant, strict=True)
+            for i in np.flatnonzero(c).tolist()
+        ]
+        keep = [kept & ~empty for kept, empty in zip(keep, constant, strict=True)]
     models = [i for i, kept in enumerate(keep) if kept.any()]
     if not models:
         raise InputError(f"the maps of {suite.name} all differ in area; give them one mask")
     if skipped:
-        warn(f"left out {len(skipped)} map(s) with NaN or blank pixels, such as {skipped[0]}")
+        warn(f"left out {len(skipped)} map(s) that lack data, such as {skipped[0]}")
     binned = np.sum([m.values.sum(axis=0) for m in measured], axis=0)
     peaks = np.sum([m.peaks.sum(axis=0) for m in measured], axis=0)
     blocks = pipeline.blocks
@@ -130,7 +148,7 @@ def _collect(suite: Suite, pipeline: Pipeline, measured: list[Measured]) -> Summ
             for s, total in zip(pipeline.statistics, peaks, strict=True)
             if not s.is_power
         },
-        skipped=(*suite.unreadable, *skipped),
+        skipped=(*suite.unreadable, *skipped, *suite.skipped),
         source=suite.name,
     )
     summaries.check_coverage()
@@ -160,9 +178,11 @@ def measure_many(
     )
     parts: list[list[list[Measured]]] = [[[] for _ in suite] for _ in pipelines]
     signals = []
+    flags: list[list[Array]] = [[] for _ in suite]
     read: list[list[Array]] = [[] for _ in suite]
     with progress.stage("Measuring", suite.n_maps) as advance:
-        for (index, model), arrays in zip(chunks, results, strict=True):
+        for (index, model), (empty, *arrays) in zip(chunks, results, strict=True):
+            flags[index].append(empty)
             for i, by_model in enumerate(parts):
                 by_model[index].append(Measured(*arrays[3 * i : 3 * i + 3]))
             if index == keep[0]:
@@ -174,13 +194,14 @@ def measure_many(
         np.argsort(np.concatenate(r))[np.argsort(np.argsort(m.realisations))]
         for r, m in zip(read, suite, strict=True)
     ]
+    constant = [np.concatenate(each)[order] for each, order in zip(flags, orders, strict=True)]
     summaries = []
     for pipeline, by_model in zip(pipelines, parts, strict=True):
         measured = [
             Measured(*(array[order] for array in Measured.joined(by_model.pop(0))))
             for order in orders
         ]
-        summaries.append(_collect(suite, pipeline, measured))
+        summaries.append(_collect(suite, pipeline, measured, constant))
     return summaries, [
         np.concatenate(chunks)[orders[keep[0]]] for chunks in zip(*signals, strict=True)
     ]
@@ -227,6 +248,7 @@ def measure(
     executor
         Runs the work in its own workers, which read the files themselves. `threads` is then theirs.
     """
+    expect(suite, Suite, "wl.open_suite(path)")
     path = None if output is None else check_output(output, overwrite)
     if skip_unreadable:
         suite = suite.readable(Workers.of(executor, threads))

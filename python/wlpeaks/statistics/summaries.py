@@ -196,20 +196,28 @@ class Summaries:
                 )
 
     def measure(
-        self, maps: Any, pixel_arcmin: float | None = None, *, add_noise: bool = False, **where: Any
+        self,
+        maps: Any,
+        pixel_arcmin: float | None = None,
+        *,
+        add_noise: bool = False,
+        seed: int | None = None,
+        **where: Any,
     ) -> Array:
         """The data vectors (..., bins) of observed maps, made just as these summaries were.
 
         A map of another scale, shape or usable area is refused. Observed maps already have their
-        noise; `add_noise` is for a simulated map that stands in for one.
+        noise; `add_noise` is for a simulated map that stands in for one, and `seed` replaces the
+        simulations' seed for it.
         """
         pipeline = self.pipeline
         if pipeline is None or pipeline.survey.shape is None:
             raise InputError(
                 "these summaries are not of a suite of like maps, so none can be compared"
             )
-        survey = pipeline.survey
-        listed, leading = as_maps(maps, pixel_arcmin, len(pipeline.survey.shape))
+        survey, axes = pipeline.survey, len(pipeline.survey.shape)
+        pipeline = pipeline if seed is None else replace(pipeline, seed=seed)
+        listed, leading = as_maps(maps, pixel_arcmin, axes)
         rows = np.empty((len(listed), self.n_bins), self.values[0].dtype)
         for i, kappa in enumerate(listed):
             batch = (survey.signal if add_noise else survey.match)(kappa, **where)[None]

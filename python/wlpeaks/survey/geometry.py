@@ -10,7 +10,9 @@ from wlpeaks.survey.resolution import degrade, resample
 def check_stack(kappa: Map, redshift_bins: int | None) -> None:
     if kappa.shape[:-2] != ((redshift_bins,) if redshift_bins else ()):
         wanted = f"a stack of {redshift_bins} redshift bins" if redshift_bins else "one map"
-        cure = "" if redshift_bins else "; for a stack of redshift bins, give --redshift-bins"
+        cure = (
+            "" if redshift_bins else "; give --labels for many maps, or --redshift-bins for a stack"
+        )
         raise InputError(f"{kappa.name} holds an array of shape {kappa.shape}, not {wanted}{cure}")
 
 

@@ -179,7 +179,7 @@ class Survey:
         pixels = geometry.matched(
             kappa, self.shape, self.pixel_arcmin, not self.from_shear, **where
         )
-        if self.from_shear and kappa.smoothing_arcmin != self.smoothing_arcmin:
+        if kappa.smoothing_arcmin != self.smoothing_arcmin:
             raise InputError(
                 f"{kappa.name} has another smoothing: {kappa.smoothing_arcmin:g} arcmin, "
                 f"where the simulations have {self.smoothing_arcmin:g}"
