@@ -38,7 +38,9 @@ def hidden_cosmologies(
         fit = Estimator(estimator).built_on(train.take(np.setdiff1d(np.arange(len(train)), hidden)))
         for i in hidden:
             rows = test.values[i]
-            y = np.array([rng.choice(rows, n_maps, replace=False).mean(axis=0) for _ in range(each)])
+            y = np.array(
+                [rng.choice(rows, n_maps, replace=False).mean(axis=0) for _ in range(each)]
+            )
             parts.append(score(fit, y, test.model(i), n_maps))
     return wl.Evaluation.joined(parts)
 

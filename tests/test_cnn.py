@@ -134,7 +134,10 @@ def test_kernels_are_matched_over_shifts_signs_and_rotations(rng):
     kernels[9, 1:3, 5:] += [[4, 0], [0, -4]]
     first, second, *rest = wl.cnn.inspect_kernels(kernels)
     assert [(m.index, m.template) for m in (first, second)] == [(5, "sobel"), (9, "roberts")]
-    assert wl.cnn.chance_match(7, 32) < second.shuffled < 0.75 and second.centred.shape in [(11, 11), (9, 13)]
+    assert wl.cnn.chance_match(7, 32) < second.shuffled < 0.75 and second.centred.shape in [
+        (11, 11),
+        (9, 13),
+    ]
     assert np.abs(second.centred).argmax() == second.centred.size // 2
     assert second.match > 0.98 and second.chance < 0.01 < min(match.chance for match in rest)
     assert np.median([m.match for m in rest]) == pytest.approx(wl.cnn.chance_match(7), abs=0.03)

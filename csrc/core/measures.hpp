@@ -26,6 +26,33 @@ WLP_INLINE typename L::Value sobel_gradient(const Row& up, const Row& mid, const
   return magnitude<L>((falling + rising) + (across + across), (falling - rising) + (along + along));
 }
 
+// A window on G that computes it from a window on the map, only where it is asked for.
+template <class L, class Window>
+struct GradientWindow {
+  Window pixels;
+
+  template <class Run>
+  struct Row {
+    Run up, mid, down;
+
+    struct From {
+      const Run& run;
+      int first;
+      WLP_INLINE typename L::Value operator[](int i) const { return run[first + i]; }
+    };
+    WLP_INLINE typename L::Value operator[](int i) const {
+      return sobel_gradient<L>(From{up, i}, From{mid, i}, From{down, i});
+    }
+  };
+
+  template <int N>
+  WLP_INLINE auto row(int dy, int dx) const {
+    return Row<decltype(pixels.template row<N + 2>(0, 0))>{
+        pixels.template row<N + 2>(dy - 1, dx - 1), pixels.template row<N + 2>(dy, dx - 1),
+        pixels.template row<N + 2>(dy + 1, dx - 1)};
+  }
+};
+
 template <class L, Kind kind, class Window>
 WLP_INLINE typename L::Value stencil_3x3(const Window& window) {
   using T = typename L::Scalar;

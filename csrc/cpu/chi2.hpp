@@ -8,23 +8,25 @@
 
 namespace wlpeaks::WLP_ISA {
 
-class Chi2Block {
+class Chi2Task {
  public:
-  static constexpr int kVectors = 4, kRows = kVectors * kLanes<double>;
+  explicit Chi2Task(const Chi2Job& job)
+      : job_(job), data_(int64_t(job.bins) * kVectors * kBlocks), residuals_(job.bins * kVectors) {}
 
-  explicit Chi2Block(const Chi2Job& job)
-      : job_(job), data_(job.bins * kVectors), residuals_(job.bins * kVectors) {}
-
+  // Every block of the task meets a template while its factor is in cache.
   void compare(int64_t first) {
-    const int rows = int(lesser<int64_t>(kRows, job_.count - first)), bins = job_.bins;
-    for (int r = 0; r < kRows; ++r) {
+    const int rows = int(lesser<int64_t>(cpu::kChi2RowsPerTask, job_.count - first));
+    const int bins = job_.bins, blocks = ceil_div(rows, kRows);
+    for (int r = 0; r < blocks * kRows; ++r) {
       const double* row = job_.data + (first + lesser(r, rows - 1)) * bins;
-      for (int j = 0; j < bins; ++j) data_[j * kVectors + r / kWidth][r % kWidth] = row[j];
+      Doubles* column = block(r / kRows) + r % kRows / kWidth;
+      for (int j = 0; j < bins; ++j) column[j * kVectors][r % kWidth] = row[j];
     }
-    Doubles lowest[kVectors] = {}, best[kVectors] = {}, chi2[kVectors];
+    Doubles lowest[kBlocks * kVectors] = {}, best[kBlocks * kVectors] = {},
+                             chi2[kBlocks * kVectors];
     for (int t = 0; t < job_.templates; ++t) {
-      against(t, chi2);
-      for (int n = 0; n < kVectors; ++n) {
+      for (int b = 0; b < blocks; ++b) against(t, block(b), chi2 + b * kVectors);
+      for (int n = 0; n < blocks * kVectors; ++n) {
         if (t == 0) lowest[n] = chi2[n];
         best[n] = chi2[n] < lowest[n] ? broadcast(double(t)) : best[n];
         lowest[n] = chi2[n] < lowest[n] ? chi2[n] : lowest[n];
@@ -40,12 +42,14 @@ class Chi2Block {
   }
 
  private:
-  static constexpr int kWidth = kLanes<double>;
+  static constexpr int kWidth = kLanes<double>, kVectors = 4, kRows = kVectors * kWidth;
+  static constexpr int kBlocks = cpu::kChi2RowsPerTask / kRows;
 
-  WLP_NOINLINE void against(int64_t t, Doubles (&result)[kVectors]) {
+  Doubles* block(int64_t b) const { return data_ + b * job_.bins * kVectors; }
+
+  WLP_NOINLINE void against(int64_t t, const Doubles* data, Doubles* result) {
     const int bins = job_.bins;
     const double* mean = job_.means + t * bins;
-    const Doubles* data = data_;
     Doubles* residuals = residuals_;
     for (int j = 0; j < bins; ++j) {
       const double centre = mean[j];
@@ -67,13 +71,8 @@ class Chi2Block {
 };
 
 inline void chi2_worker(const Chi2Job& job, cpu::Tasks& tasks) {
-  static_assert(cpu::kChi2RowsPerTask % Chi2Block::kRows == 0);
-  Chi2Block block(job);
-  for (int64_t task; cpu::next_task(tasks, task);) {
-    const int64_t first = task * cpu::kChi2RowsPerTask;
-    const int64_t end = lesser(first + cpu::kChi2RowsPerTask, job.count);
-    for (int64_t row = first; row < end; row += Chi2Block::kRows) block.compare(row);
-  }
+  Chi2Task worker(job);
+  for (int64_t task; cpu::next_task(tasks, task);) worker.compare(task * cpu::kChi2RowsPerTask);
 }
 
 }  // namespace wlpeaks::WLP_ISA

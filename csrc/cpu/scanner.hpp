@@ -68,6 +68,10 @@ class Scanner {
   // The measure at each listed peak, then NaN up to the padding.
   void evaluate(const Measure& measure, T* __restrict values) {
     if (count == 0) return;
+    if (measure.kind == Kind::sobel && int64_t(count) * kSparse < int64_t(tile.rows) * tile.width) {
+      evaluate_as<Kind::sobel, true>(measure, tile.pixels, values);
+      return pad(values);
+    }
     const T* plane = reads_gradient(measure.kind) ? gradient() : tile.pixels;
     with_kind(measure.kind,
               [&](auto kind) { evaluate_as<decltype(kind)::value>(measure, plane, values); });
@@ -80,6 +84,9 @@ class Scanner {
   int count = 0;  // The number of peaks listed.
 
  private:
+  // With more pixels than this to each peak, G is cheaper at the peaks than everywhere.
+  static constexpr int kSparse = 25;
+
   int first_centre(const Reach& reach) const { return greater(0, tile.top + reach.up); }
   int end_centre(const Reach& reach) const { return lesser(tile.rows, tile.bottom - reach.down); }
   uint32_t* invalid_row(int y) const { return invalid_ + int64_t(y - tile.top) * tile.words; }
@@ -170,7 +177,7 @@ class Scanner {
     return gradient_ - int64_t(tile.top) * tile.width;
   }
 
-  template <Kind kind>
+  template <Kind kind, bool gradient_at_peaks = false>
   WLP_NOINLINE void evaluate_as(const Measure& measure, const T* plane, T* __restrict values) {
     const T* table = static_cast<const T*>(search_.table);
     const uint32_t* offsets = offsets_;
@@ -179,7 +186,12 @@ class Scanner {
     for (int i = 0, n = count; i < n; i += kLanes<T>) {
       ahead.fetch<kVectorBytes / 16>();
       const ScatteredWindow<T> window{plane, stride, offsets + i};
-      store(values + i, wlpeaks::evaluate<Lanes<T>, kind>(window, measure, table));
+      if constexpr (gradient_at_peaks) {
+        const GradientWindow<Lanes<T>, ScatteredWindow<T>> gradient{window};
+        store(values + i, wlpeaks::evaluate<Lanes<T>, kind>(gradient, measure, table));
+      } else {
+        store(values + i, wlpeaks::evaluate<Lanes<T>, kind>(window, measure, table));
+      }
     }
   }
 

@@ -56,26 +56,6 @@ struct PixelWindow {
   }
 };
 
-// Computes G where it is asked for. Only a few pixels in a hundred are peaks.
-template <class T>
-struct GradientWindow {
-  const T* peak;
-  int pitch;
-
-  struct Row {
-    const T* left;
-    int pitch;
-    WLP_INLINE T operator[](int i) const {
-      return sobel_gradient<OneLane<T>>(left + i - pitch, left + i, left + i + pitch);
-    }
-  };
-
-  template <int N>
-  WLP_INLINE Row row(int dy, int dx) const {
-    return {peak + dy * pitch + dx - 1, pitch};
-  }
-};
-
 template <class T>
 class Tile {
  public:
@@ -143,7 +123,8 @@ class Tile {
     WLP_INLINE T operator()(Tag) const {
       using L = OneLane<T>;
       if constexpr (reads_gradient(Tag::value)) {
-        return wlpeaks::evaluate<L, Tag::value>(GradientWindow<T>{peak, pitch}, measure, table);
+        return wlpeaks::evaluate<L, Tag::value>(GradientWindow<L, PixelWindow<T>>{{peak, pitch}},
+                                                measure, table);
       } else {
         return wlpeaks::evaluate<L, Tag::value>(PixelWindow<T>{peak, pitch}, measure, table);
       }

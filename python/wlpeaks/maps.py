@@ -17,7 +17,7 @@ MAX_PIXELS = 2**34
 SCALE_TOLERANCE = (
     0.005  # Pixel scales within this fraction are the same: users type 0.82 for 0.8203.
 )
-_CONVERSION_PIXELS = 2**22
+_CONVERSION_PIXELS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,12 +150,41 @@ def _part(array: Array, first: int, end: int) -> Array:
     return array[np.unravel_index(np.arange(first, end), array.shape[:-2])]
 
 
+def _widened(halves: Array) -> Array:
+    """float16 as float32, by moving its bits: NumPy's own cast is several times slower."""
+    bits = halves.view(np.int16).astype(np.int32, order="C")
+    bits <<= 13
+    bits &= np.int32(-0x70000001)  # The sign has spread into the exponent's three top bits.
+    result = bits.view(np.float32)
+    result *= np.float32(2.0**112)
+    if (
+        result.size and max(result.max(), -result.min()) >= 65536
+    ):  # Only NaN and infinity come so high.
+        np.copyto(result, halves, where=np.abs(result) >= 65536)
+    return result
+
+
+def _converted(maps: Array) -> Array:
+    if abs(maps.strides[-1]) <= abs(maps.strides[-2]):
+        return (
+            _widened(maps)
+            if maps.dtype == np.float16
+            else np.array(maps, precision(maps.dtype), order="C")
+        )
+    result = np.empty(maps.shape, precision(maps.dtype))
+    for strip in (
+        np.s_[..., x : x + 8] for x in range(0, maps.shape[-1], 8)
+    ):  # A transpose must stay in cache.
+        result[strip] = maps[strip]
+    return result
+
+
 def dense(maps: Array) -> Array:
     """A contiguous float32 or float64 array, in either byte order, with NaN where masked."""
     if _is_ready(maps):
         return maps
     check_size(maps.shape, "a map")
-    result = np.array(np.ma.getdata(maps), precision(maps.dtype), order="C")
+    result = _converted(np.ma.getdata(maps))
     if np.ma.is_masked(maps):
         result[np.ma.getmaskarray(maps)] = np.nan
     return result

@@ -52,6 +52,11 @@ def test_any_array_gives_what_a_plain_copy_does(device, rng, tmp_path, monkeypat
     assert_array_equal(given, before)
 
 
+def test_every_float16_is_widened_exactly():
+    halves = np.arange(2**16, dtype="u2").view("f2").reshape(256, 256)
+    assert_array_equal(maps_module.dense(halves), halves.astype("f4"), strict=True)
+
+
 def test_every_way_to_hide_a_pixel_is_the_same(device, rng):
     kappa = rng.normal(size=(60, 70)).astype("f4")
     mask = rng.random(kappa.shape) > 0.01
