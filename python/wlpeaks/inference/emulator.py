@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wlpeaks import progress
-from wlpeaks.errors import InputError, one_of, positive_number, valid_seed, warn
+from wlpeaks.errors import InputError, one_of, positive_number, valid_seed, warn, whole_number
 from wlpeaks.inference import sampling
 from wlpeaks.inference.compression import Compression
 from wlpeaks.inference.likelihood import Likelihood, Scatter
@@ -232,6 +232,7 @@ class Emulator:
         *,
         priors: Mapping[str, Any] | None = None,
         sampler: str = "auto",
+        samples: int = 4000,
         seed: int = 0,
         quiet: bool = False,
     ) -> Posterior:
@@ -245,6 +246,8 @@ class Emulator:
             For any parameter, S8 too: a range (low, high), or a distribution of `scipy.stats`.
         sampler
             ``importance``, ``emcee``, or ``auto`` for the first up to four parameters.
+        samples
+            The effective number that importance sampling aims for. Means need only about 400.
         quiet
             Whether to skip the warnings about a bad fit or the prior's edge.
         """
@@ -261,15 +264,17 @@ class Emulator:
                 log_density, grid, on_grid, valid_seed(seed)
             )
         else:
-            points, weights, density = sampling.importance_sample(log_density, grid, on_grid)
-        samples = with_s8(dict(zip(self.names, points.T, strict=True)))
+            points, weights, density = sampling.importance_sample(
+                log_density, grid, on_grid, whole_number("samples", samples, 1, 10**6)
+            )
+        columns = with_s8(dict(zip(self.names, points.T, strict=True)))
         best = self._regression(points[[density.argmax()]])[0]
         thinned = slice(None, None, len(points) // 2048 + 1)
         result = Posterior(
-            samples,
+            columns,
             weights,
             density,
-            tuple(name for name in samples if name not in self.names),
+            tuple(name for name in columns if name not in self.names),
             *likelihood.goodness(best, len(self.names)),
             edge_share=float(
                 np.average(self.region.reach(points[thinned]) > outer, weights=weights[thinned])
@@ -289,6 +294,9 @@ class Emulator:
     def predict(self, y: Any, n_maps: float = 1) -> dict[str, Array]:
         """The posterior means of vectors (..., bins), as an array (...) for each name."""
         rows, leading = data_vectors(y, self.summaries.n_bins)
-        means = [self.posterior(row, n_maps, quiet=True).mean for row in rows]
+        means = [
+            self.posterior(row, n_maps, samples=sampling.ENOUGH_SAMPLES, quiet=True).mean
+            for row in rows
+        ]
         names = with_s8(dict.fromkeys(self.names, 1.0))
         return {name: np.reshape([mean[name] for mean in means], leading) for name in names}

@@ -84,12 +84,14 @@ def score(fit: Any, y: Array, true: dict[str, Any], n_maps: float) -> Evaluation
         return Evaluation.of(
             true, {name: values for name, values in fit.predict(y).items() if name in names}
         )
+    from wlpeaks.inference.sampling import ENOUGH_SAMPLES
+
     truths = {name: np.broadcast_to(values, len(y)) for name, values in with_s8(true).items()}
     means, ranks = [], []
     # The matrices are small, and BLAS's threads cost more than they save.
     with threadpool_limits(1, "blas"), progress.stage("Fitting", len(y)) as advance:
         for i, row in enumerate(y):
-            posterior = fit.posterior(row, n_maps, quiet=True)
+            posterior = fit.posterior(row, n_maps, samples=ENOUGH_SAMPLES, quiet=True)
             means.append(posterior.mean)
             ranks.append(
                 {

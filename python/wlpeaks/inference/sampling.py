@@ -29,9 +29,9 @@ def effective_size(weights: Array) -> float:
 
 
 @lru_cache
-def _student(dims: int) -> tuple[Array, Array]:
+def _student(dims: int, count: int) -> tuple[Array, Array]:
     """Even points of a Student-t distribution, and their log density up to a constant."""
-    uniform = even_points(_PROPOSALS * max(dims - 1, 1), dims + 1)
+    uniform = even_points(count, dims + 1)
     points = ndtri(uniform[:, 1:]) * np.sqrt(_FREEDOM / chdtri(_FREEDOM, uniform[:, :1]))
     return points, -(_FREEDOM + dims) / 2 * np.log1p((points**2).sum(axis=1) / _FREEDOM)
 
@@ -50,18 +50,26 @@ def _moments(points: Array, log_weights: Array) -> tuple[Array, Array]:
     return mean, np.linalg.cholesky(covariance + 1e-9 * np.diag(np.diag(covariance)))
 
 
-def importance_sample(log_density: LogDensity, points: Array, log_weights: Array) -> Samples:
-    """An even grid, weighted; or, if too few of its points count, points drawn closer in."""
+def importance_sample(
+    log_density: LogDensity, points: Array, log_weights: Array, wanted: int
+) -> Samples:
+    """An even grid, weighted; or, if fewer than `wanted` of its points count, points drawn closer in."""
     weights, density = normalised(log_weights), log_weights
-    unit, log_proposal = _student(points.shape[1])
+    unit, log_proposal = _student(
+        points.shape[1], max(_PROPOSALS * max(points.shape[1] - 1, 1), 5 * wanted)
+    )
     for _ in range(_ROUNDS):
-        if effective_size(weights) >= ENOUGH_SAMPLES:
+        if (before := effective_size(weights)) >= wanted:
             break
         mean, factor = _moments(points, log_weights)
-        points = mean + 1.2 * unit @ factor.T
-        density = log_density(points)
-        log_weights = density - log_proposal
-        weights = normalised(log_weights)
+        closer = mean + 1.2 * unit @ factor.T
+        values = log_density(closer)
+        gain = effective_size(normalised(values - log_proposal)) / before
+        if gain > 1 or before < ENOUGH_SAMPLES:
+            points, density, log_weights = closer, values, values - log_proposal
+            weights = normalised(log_weights)
+        if gain < 1.2 and before >= ENOUGH_SAMPLES:
+            break
     if effective_size(weights) < ENOUGH_SAMPLES / 4:
         warn(
             f"the posterior has only {effective_size(weights):.0f} effective samples; try sampler emcee"

@@ -25,7 +25,7 @@ def _density(posterior: Posterior, names: Sequence[str]) -> tuple[list[Array], A
     counts = np.histogramdd(
         np.linalg.solve(axes, points).T, [edges] * len(names), weights=posterior.weights
     )[0]
-    width = np.clip(0.6 * effective_size(posterior.weights) ** -0.2, 0.08, 0.25)
+    width = np.clip(0.75 * effective_size(posterior.weights) ** -0.2, 0.1, 0.25)
     cells = np.array(np.meshgrid(*[(edges[1:] + edges[:-1]) / 2] * len(names), indexing="ij"))
     # Smoothing adds to the variance, which shrinking the cells takes away again.
     places = np.tensordot(axes, cells, 1) / np.hypot(1, width)
