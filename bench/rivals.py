@@ -91,8 +91,7 @@ def _numba_counts(maps: np.ndarray, measure: int, edges: np.ndarray, even: bool)
     for n in range(count):
         k = maps[n]
         for y in range(reach, ny - reach):
-            # A loop that vectorises, then a list made without branches: three times as fast as
-            # testing each pixel with an early exit.
+            # A loop that vectorises, then a list made without branches.
             up, mid, down = k[y - 1], k[y], k[y + 1]
             for x in range(nx - 2):
                 c = mid[x + 1]
