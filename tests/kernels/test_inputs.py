@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -162,14 +163,19 @@ def test_a_fork_after_threaded_work_neither_hangs_nor_repeats_noise():
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_ctrl_c_stops_a_call_that_would_take_hours(threads):
+def test_ctrl_c_stops_a_long_call(threads):
     """The timer can only fire if the call has released the GIL."""
-    noise = backend.Noise(np.zeros((2_000_000, 4), np.uint32), 0, 1.0)
+    noise = backend.Noise(np.zeros((20_000, 4), np.uint32), 0, 1.0)
+    # A process that was started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
+    start = time.process_time()
     with pytest.raises(KeyboardInterrupt):
         backend.count_peaks(
             np.zeros((1, 2000, 2000)), ["sobel"], [[0, 1]], noise=noise, threads=threads
         )
+    signal.signal(signal.SIGINT, before)
+    assert time.process_time() - start < 30  # The whole call would take minutes.
 
 
 def test_the_environment_caps_the_instruction_set():
