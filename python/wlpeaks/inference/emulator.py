@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from wlpeaks import progress
 from wlpeaks.errors import InputError, one_of, positive_number, valid_seed, warn, whole_number
@@ -59,12 +60,17 @@ class Emulator:
                 f"an emulator needs about {dims + 4} or more realisations of each cosmology, "
                 f"and the one with {model} has {min(counts)}"
             )
-        self.compression = Compression.of(summaries, dims)
+        self.outliers: list[dict[str, float]] = []
+        with threadpool_limits(1, "blas"):  # On such small matrices, threads triple the time.
+            self._build(summaries)
+            _ = self._grid
+
+    def _build(self, summaries: Summaries) -> None:
+        self.compression = Compression.of(summaries, len(self.names))
         points = np.column_stack([summaries.parameters[name] for name in self.names])
         means = np.array([rows.mean(axis=0) for rows in summaries.values])
         self._coordinates = choose_coordinates(points, self.compression(means))
         self._fit(summaries, points, means)
-        self.outliers: list[dict[str, float]] = []
         while len(self.outliers) < len(summaries) // 20 and (worst := self._outlier()) is not None:
             self.outliers.append(self.summaries.model(worst))
             self._drop(worst)
@@ -232,7 +238,7 @@ class Emulator:
         *,
         priors: Mapping[str, Any] | None = None,
         sampler: str = "auto",
-        samples: int = 4000,
+        samples: int = 3000,
         seed: int = 0,
         quiet: bool = False,
     ) -> Posterior:
