@@ -1,7 +1,10 @@
+from contextlib import nullcontext
+
 import numpy as np
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from wlpeaks import progress
 from wlpeaks.statistics.peaks import MEASURES
 
 BLANK = -1.6375e30
@@ -40,3 +43,8 @@ def assert_same(a, b):
         for x, y in zip(getattr(a, field), getattr(b, field), strict=True):
             assert_array_equal(x, y, strict=True)
     assert_array_equal(list(a.parameters.values()), list(b.parameters.values()))
+
+
+def listening(notes):
+    """A context in which the library's notes are added to this list."""
+    return progress.reporting_to(progress.Listener(lambda *_: nullcontext(int), notes.append))

@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,7 +88,8 @@ def test_redshift_bins_from_their_own_files(run):
 
 
 def test_info(run, suite_folder):
-    assert json.loads(run("info", "--json")[0])["version"] == wl.__version__
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    assert json.loads(run("info", "--json")[0])["version"] == project["version"]
     facts = json.loads(run("info", suite_folder, "--exclude", "0.2,0.6", "--json")[0])
     assert (facts["models"], facts["maps"], facts["shape"]) == (3, 120, [64, 64])
     np.save("a.npy", [[1.0, np.nan, -1.6375e30]] * 2)

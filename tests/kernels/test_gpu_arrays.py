@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -163,4 +164,4 @@ def test_asking_for_cuda_without_it_is_an_error(run, tmp_path):
 def test_info_checks_every_back_end(run):
     facts = json.loads(run("info", "--check", "--json")[0])
     assert len(facts["check"]) == len(facts["instruction_sets"]) - 1 + len(facts["cuda_devices"])
-    assert facts["cuda_built"] or not facts["cuda_devices"]
+    assert facts["cuda_built"] == any(Path(wl.__file__).parent.rglob("_cuda*.so"))
