@@ -62,8 +62,8 @@ include(cmake/Cuda.cmake)
 if(WLPEAKS_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_cpu csrc/bindings/cpu_module.cpp csrc/bindings/fourier.cpp
-                      csrc/bindings/mocks.cpp)
+  pybind11_add_module(_cpu csrc/bindings/cpu_module.cpp csrc/bindings/files.cpp
+                      csrc/bindings/fourier.cpp csrc/bindings/mocks.cpp)
   target_link_libraries(_cpu PRIVATE wlpeaks_cpu)
   install(TARGETS _cpu DESTINATION wlpeaks/_native)
   if(TARGET wlpeaks_cuda)

@@ -5,6 +5,7 @@
 
 namespace wlpeaks::bindings {
 
+void bind_files(py::module_& module);
 void bind_fourier(py::module_& module);
 void bind_mocks(py::module_& module);
 
@@ -108,6 +109,7 @@ PYBIND11_MODULE(_cpu, module) {
   module.def("instruction_set", cpu::instruction_set);
   module.def("cap_instruction_set", cpu::cap_instruction_set);
   module.def("available_cores", cpu::available_cores);
+  bind_files(module);
   bind_fourier(module);
   bind_mocks(module);
 }

@@ -2,6 +2,8 @@
 // indicator. Each filter runs down the columns and then along the rows.
 #pragma once
 
+#include <type_traits>
+
 #include "core/portable.hpp"
 
 namespace wlpeaks {
@@ -24,6 +26,20 @@ WLP_INLINE void filter_symmetric(const T* taps, int radius, At at, Value (&sum)[
     WLP_UNROLL
     for (int n = 0; n < N; ++n) sum[n] = sum[n] + taps[k] * (at(-k, n) + at(k, n));
   }
+}
+
+// How many steps of the last bit the mean of a constant may stray: over twice the most seen.
+WLP_INLINE constexpr uint32_t rounding_steps(int radius) {
+  uint32_t root = 0;
+  while (int(root * root) < radius) ++root;
+  return 8 * root;
+}
+
+// A mean that is its own pixel to within rounding becomes that pixel, so a plateau stays flat and
+// has no peaks. Bits are unsigned integers as wide as the values.
+template <class Bits, class Value>
+WLP_INLINE Value keep_plateau(Value mean, Value pixel, uint32_t steps) {
+  return bit_cast<Bits>(mean) - (bit_cast<Bits>(pixel) - steps) <= 2 * steps ? pixel : mean;
 }
 
 }  // namespace wlpeaks

@@ -3,6 +3,7 @@
 
 #include "cpu/chi2.hpp"
 #include "cpu/fourier.hpp"
+#include "cpu/inspection.hpp"
 #include "cpu/peaks.hpp"
 #include "cpu/smoothing.hpp"
 #include "cpu/transforms.hpp"
@@ -45,9 +46,21 @@ void fourier(const cpu::FourierJob& job) {
   job.in.is_double ? RowTransform<double>(job).transform() : RowTransform<float>(job).transform();
 }
 
+template <class T>
+bool inspect_as(const Maps& maps, T large) {
+  return (maps.byte_swapped ? may_hold_fills<T, true>
+                            : may_hold_fills<T, false>)(static_cast<const T*>(maps.data),
+                                                        maps.count * maps.pixels(), large);
+}
+
+bool inspect(const Maps& maps, double large) {
+  return maps.is_double ? inspect_as<double>(maps, large) : inspect_as<float>(maps, float(large));
+}
+
 }  // namespace
 
 extern const cpu::Kernels kKernels;
-const cpu::Kernels kKernels = {count, catalogue, degrade, add_noise, smooth, fourier, chi2_worker};
+const cpu::Kernels kKernels = {count,   catalogue,   degrade,  add_noise, smooth,
+                               fourier, chi2_worker, fits_sum, inspect};
 
 }  // namespace wlpeaks::WLP_ISA

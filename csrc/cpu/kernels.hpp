@@ -66,6 +66,8 @@ struct Kernels {
   void (*smooth)(const Maps&, const Smoothing&, const Partition&, Tasks&, void* out);
   void (*fourier)(const FourierJob&);
   void (*chi2)(const Chi2Job&, Tasks&);
+  uint32_t (*fits_sum)(const uint8_t* bytes, int64_t words);
+  bool (*may_hold_fills)(const Maps&, double large);
 };
 
 // The instruction sets that this build has and this processor runs, slowest first.

@@ -64,10 +64,17 @@ class Smoother {
     const bool is_scaled = scale.data;
     const auto ahead = (is_scaled ? std::uintptr_t(scales[kRows - 1])
                                   : std::uintptr_t(out) + kRows * out_stride * sizeof(T));
+    const V* pixels = values_ + block_ * kRows + radius_;
+    const int64_t height = height_;
+    const uint32_t steps = rounding_steps(radius_);
     along_rows({ahead}, [=](int64_t column, V(&sum)[kRows]) {
       WLP_UNROLL
       for (int i = 0; i < kRows; ++i) sum[i] /= weights[column * kRows + i];
       transpose(sum);
+      WLP_UNROLL
+      for (int i = 0; i < kRows; ++i) {
+        sum[i] = keep_plateau<Bits>(sum[i], pixels[column * height + i], steps);
+      }
       if (is_scaled) {
         WLP_UNROLL
         for (int i = 0; i < kRows; ++i) sum[i] *= load_as<T>(scales[i] + column * kRows);
@@ -81,6 +88,7 @@ class Smoother {
 
  private:
   using V = Vector<T>;
+  using Bits = std::conditional_t<sizeof(T) == 4, Words, Longs>;
   static constexpr int kSquareLines = ceil_div(kRows * kVectorBytes, 64);
 
   // What a row of the band holds. valid_ is not written for a whole row until it is needed.

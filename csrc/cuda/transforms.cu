@@ -86,12 +86,15 @@ __global__ void smooth_columns_kernel(Maps maps, Smoothing smoothing, Weighted<T
 template <class T>
 __global__ void smooth_rows_kernel(Maps maps, Smoothing smoothing, const Weighted<T>* columns,
                                    T* out) {
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  const uint32_t steps = rounding_steps(smoothing.radius);
   for_each_pixel(maps.count, maps.ny, maps.nx, [&](int64_t map, int y, int x, int64_t i) {
     const Weighted<T> sum =
         filter_along<T>(smoothing, x, maps.nx, [&](int column) { return columns[i - x + column]; });
     const int64_t pixel = int64_t(y) * maps.nx + x;
-    const bool valid = is_valid(maps, map, pixel, read_pixel<T>(maps, map, pixel));
-    out[i] = valid ? sum.value / sum.weight : not_a_number<T>();
+    const T own = read_pixel<T>(maps, map, pixel);
+    const T mean = keep_plateau<Bits>(sum.value / sum.weight, own, steps);
+    out[i] = is_valid(maps, map, pixel, own) ? mean : not_a_number<T>();
   });
 }
 

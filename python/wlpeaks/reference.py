@@ -178,6 +178,11 @@ def smooth(kappa: Array, taps: Array, mask: Array | None = None, boundary: str =
     valid = _valid(kappa, mask)
     with np.errstate(invalid="ignore"):
         means = filtered(np.where(valid, kappa, 0)) / filtered(valid.astype(kappa.dtype))
+    # A mean that is its own pixel to within rounding becomes that pixel, so a plateau stays flat.
+    steps = 8 * int(np.ceil(np.sqrt(len(taps) - 1)))
+    bits = f"u{kappa.itemsize}"
+    own = kappa.astype(means.dtype)
+    means = np.where(means.view(bits) - (own.view(bits) - steps) <= 2 * steps, own, means)
     return np.where(valid, means, kappa.dtype.type(np.nan))
 
 

@@ -1,11 +1,11 @@
-"""Putting maps on a survey's pixels, and refusing those that do not fit them."""
+"""Putting maps on a survey's pixels without their fill values, and refusing those that do not fit."""
 
 import numpy as np
 
 from wlpeaks import _native
-from wlpeaks._native.arrays import dense
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError, warn
+from wlpeaks.sky.fills import without_fills
 from wlpeaks.sky.maps import Map, describe_geometry, known_scale, same_scale
 from wlpeaks.sky.resolution import degrade, resample
 
@@ -58,7 +58,8 @@ def matched(
             raise _mismatch(kappa, "pixel scale", shape, pixel_arcmin)
     if tuple(side // factor for side in kappa.shape[-2:]) != shape[-2:]:
         raise _mismatch(kappa, "shape", shape, pixel_arcmin)
-    return kappa.data if factor == 1 else degrade(kappa.data, factor, **where)
+    pixels = without_fills(kappa.data)
+    return pixels if factor == 1 else degrade(pixels, factor, **where)
 
 
 def covering(kappa: Map, shape: tuple[int, ...], pixel_arcmin: float, threads: int | None) -> Array:
@@ -73,5 +74,6 @@ def covering(kappa: Map, shape: tuple[int, ...], pixel_arcmin: float, threads: i
             f"{kappa.name} has {describe_geometry(kappa.shape, scale)}, which is too "
             f"{'coarse' if ratio < 1 else 'small'} for the observed {describe_geometry(shape, pixel_arcmin)}"
         )
-    pixels = dense(kappa.data) if ratio == 1 else resample(kappa.data, ratio, threads=threads)
+    pixels = without_fills(kappa.data)
+    pixels = pixels if ratio == 1 else resample(pixels, ratio, threads=threads)
     return pixels.astype(np.float32, copy=False)

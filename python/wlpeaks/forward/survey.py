@@ -101,11 +101,18 @@ class Survey:
             raise InputError("the noise map must be finite and not negative wherever the mask is 1")
 
     @classmethod
-    def of(cls, survey: "Survey | str") -> "Survey":
-        """A preset (``noiseless``, ``des`` or ``lsst``), or the survey itself."""
+    def of(cls, survey: "Survey | str", redshift_bins: int | None = None) -> "Survey":
+        """A preset (``noiseless``, ``des`` or ``lsst``), or the survey itself.
+
+        A preset's galaxies are shared equally among its `redshift_bins`.
+        """
         if isinstance(survey, Survey):
             return survey
-        return cls(**PRESETS[one_of("survey", str(survey).lower(), PRESETS)])
+        preset = PRESETS[one_of("survey", str(survey).lower(), PRESETS)]
+        whole = cls(**preset, redshift_bins=redshift_bins)
+        if whole.n_gal is None or redshift_bins is None:
+            return whole
+        return replace(whole, n_gal=preset["n_gal"] / redshift_bins)
 
     @property
     def is_noisy(self) -> bool:
@@ -200,8 +207,7 @@ class Survey:
         from wlpeaks.sky.shear import kaiser_squires, shear_of
 
         assert self.shape is not None and self.pixel_arcmin is not None
-        whole = degrade(geometry.covering(kappa, self.shape, self.pixel_arcmin, threads), 1)
+        whole = geometry.covering(kappa, self.shape, self.pixel_arcmin, threads)
         field = np.s_[..., : self.shape[-2], : self.shape[-1]]
-        shear = shear_of(np.nan_to_num(whole))[field]
-        inverted = kaiser_squires(shear if self.mask is None else shear * self.mask).real
-        return np.where(np.isnan(whole[field]), whole[field], inverted)
+        shear = shear_of(whole)[field]
+        return kaiser_squires(shear if self.mask is None else shear * self.mask).real

@@ -12,7 +12,10 @@ from scipy import fft
 from wlpeaks._types import Array
 from wlpeaks.sky import fourier
 from wlpeaks.sky.filters import Filter
+from wlpeaks.sky.maps import Map
+from wlpeaks.sky.resolution import degrade
 
+_NO_DATA = np.complex64(complex(np.nan, np.nan))
 _PADDING = 1.25  # Zeros around the field keep one edge from feeling the opposite one.
 
 
@@ -42,8 +45,19 @@ def to_convergence(shear: Array) -> Array:
     return fourier.convolved(shear, phase, shear.shape[-2:])
 
 
+def _zero_filled(field: ArrayLike) -> tuple[Array, Array]:
+    """The field with 0 at its invalid pixels, which a transform would spread; and where those are."""
+    values = np.asarray(field)
+    invalid = np.ma.getmask(field.data if isinstance(field, Map) else field)
+    for part in (values.real, values.imag) if np.iscomplexobj(values) else (values,):
+        invalid = invalid | np.isnan(degrade(part, 1))
+    return np.where(invalid, 0, values) if invalid.any() else values, invalid
+
+
 def shear_of(kappa: ArrayLike) -> Array:
     """The shear of periodic convergence maps (..., ny, nx).
+
+    An invalid pixel counts as 0, and its own shear is NaN.
 
     Notes
     -----
@@ -51,13 +65,16 @@ def shear_of(kappa: ArrayLike) -> Array:
 
         gamma(l) = exp(2 i phi) kappa(l)
     """
-    modes = fft.fft2(np.asarray(kappa))
+    values, invalid = _zero_filled(kappa)
+    modes = fft.fft2(values)
     modes *= _phase(*modes.shape[-2:])
-    return fft.ifft2(modes)
+    return np.where(invalid, _NO_DATA, fft.ifft2(modes))
 
 
 def kaiser_squires(shear: ArrayLike) -> Array:
     """kappa_E + i kappa_B from shear (..., ny, nx), which is 0 where there are no galaxies.
+
+    An invalid pixel counts as 0 too, and its own convergence is NaN.
 
     Notes
     -----
@@ -67,10 +84,11 @@ def kaiser_squires(shear: ArrayLike) -> Array:
 
     The field is padded with zeros by a quarter. Shear does not fix the mean, which is set to zero.
     """
-    ny, nx = np.shape(shear)[-2:]
-    modes = fft.fft2(np.asarray(shear), _padded((ny, nx)))
+    values, invalid = _zero_filled(shear)
+    ny, nx = values.shape[-2:]
+    modes = fft.fft2(values, _padded((ny, nx)))
     modes *= _phase(*modes.shape[-2:], conjugate=True)
-    return fft.ifft2(modes)[..., :ny, :nx]
+    return np.where(invalid, _NO_DATA, fft.ifft2(modes)[..., :ny, :nx])
 
 
 def inverted_scatter(sigma: Array, filter: Filter, boundary: str) -> Array:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from wlpeaks import _native
-from wlpeaks._native.arrays import dense
 from wlpeaks._types import Array
 from wlpeaks.forward.model import ForwardModel
+from wlpeaks.sky.fills import without_fills
 from wlpeaks.sky.maps import Map
 from wlpeaks.statistics.pipeline import Pipeline
 
@@ -29,9 +29,8 @@ class _Signals:
     def __init__(self, model: ForwardModel, kappa: Map, where: _native.Where) -> None:
         self._model = model
         self._where = where
-        resampled = model.resample(kappa, where)
-        self._needs_resampling = resampled is not kappa.data
-        self._first = dense(resampled)
+        self._first = model.resample(kappa, where)
+        self._needs_resampling = model.survey.from_shear or self._first.shape != kappa.shape
         self._copies = self._first[None]
         self._count = 1
         self._in_place = 1  # How many lie one after another from the first.
@@ -57,9 +56,10 @@ class _Signals:
         )
 
     def add(self, kappa: Map) -> None:
-        signal = dense(
-            self._model.resample(kappa, self._where) if self._needs_resampling else kappa.data
-        )
+        if self._needs_resampling:
+            signal = self._model.resample(kappa, self._where)
+        else:
+            signal = without_fills(kappa.data)
         if self._in_place == self._count and self._is_next(signal):
             self._in_place += 1
         else:

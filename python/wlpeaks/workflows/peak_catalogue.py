@@ -17,7 +17,9 @@ from wlpeaks.forward.massmap import MassMap
 from wlpeaks.forward.noise import SIGMA_E, noise_sigma
 from wlpeaks.io.formats import mass_map as mass_map_format
 from wlpeaks.io.maps import read_map
+from wlpeaks.sky.fills import without_fills
 from wlpeaks.sky.filters import make_filter, smooth
+from wlpeaks.sky.gaps import bridged
 from wlpeaks.sky.maps import Map, known_scale
 from wlpeaks.sky.shear import inverted_scatter
 from wlpeaks.statistics.peaks import find_peaks
@@ -63,7 +65,7 @@ def peak_catalogue(
     """The peaks of a map after smoothing, highest first; and the smoothed map.
 
     The columns are ``ra`` and ``dec`` if there is a WCS, ``row``, ``col``, ``height``, ``snr`` and
-    ``steepness``, which is the ``sobel`` measure.
+    ``steepness``, which is the ``sobel`` measure. Fill values are masked, and small gaps are bridged.
 
     Parameters
     ----------
@@ -109,18 +111,20 @@ def peak_catalogue(
     plane = ... if redshift_bin is None else redshift_bin
     total = float(np.hypot(smoothing_arcmin, kappa.smoothing_arcmin))
     pixel = known_scale(kappa, None, "smoothing") if total else 1.0
-    smoothed = smooth(kappa.data[plane], smoothing_arcmin, pixel)
+    raw = without_fills(kappa.data[plane])
+    observed = smooth(raw, smoothing_arcmin, pixel)
+    smoothed = bridged(observed, raw, smoothing_arcmin / pixel)
     peaks = find_peaks(smoothed, {"height": "height", "steepness": "sobel"})
     if noise is None:
-        sigma = 1.4826 * np.nanmedian(np.abs(smoothed - np.nanmedian(smoothed)))
+        sigma = 1.4826 * np.nanmedian(np.abs(observed - np.nanmedian(observed)))
     else:
-        per_pixel = np.where(np.isnan(smoothed), np.nan, np.broadcast_to(noise, kappa.shape)[plane])
+        per_pixel = np.where(np.isnan(observed), np.nan, np.broadcast_to(noise, kappa.shape)[plane])
         filter = make_filter("gaussian", total / pixel)
         if isinstance(source, MassMap):
             scatter = inverted_scatter(per_pixel, filter, "drop")
         else:
             scatter = filter.scatter(per_pixel, "drop")
-        sigma = scatter[peaks["row"], peaks["col"]]
+        sigma = bridged(scatter, scatter, smoothing_arcmin / pixel)[peaks["row"], peaks["col"]]
     with np.errstate(divide="ignore", invalid="ignore"):
         peaks["snr"] = peaks["height"] / sigma
     order = np.argsort(-peaks["height"], kind="stable")
