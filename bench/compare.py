@@ -191,7 +191,7 @@ def catalogues() -> None:
     table |= {name: rng.normal(0, 0.3, count).astype("f4") for name in ("e1", "e2")}
     table["weight"] = rng.uniform(0.5, 1, count).astype("f4")
     t, other = best_times(
-        lambda: wl.mass_map(table),
+        lambda: wl.mass_map(table, flip_e2=False),
         lambda: ks93(
             *bin2d(
                 table["ra"], table["dec"], v=(table["e1"], table["e2"]), w=table["weight"], npix=600
@@ -202,7 +202,9 @@ def catalogues() -> None:
     row("`mass_map`, from memory", t, other / t, None)
     with tempfile.TemporaryDirectory() as folder:
         Table(table).write(f"{folder}/a.fits")
-        seconds, memory = command("massmap", f"{folder}/a.fits", "-o", f"{folder}/map.fits")
+        seconds, memory = command(
+            "massmap", f"{folder}/a.fits", "-o", f"{folder}/map.fits", "--no-flip-e2"
+        )
         row("`wlpeaks massmap`, from FITS", seconds, None, memory)
 
 

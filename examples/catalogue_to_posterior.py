@@ -21,7 +21,8 @@ e1, e2 = (part + rng.normal(0, 0.28, len(x)) for part in (shear.real, shear.imag
 catalogue = {"ra": 150 + x / 60, "dec": (y - 40) / 60, "e1": e1, "e2": e2}
 
 # 2. Make the E and B maps, and look at the highest peak.
-mass = wl.mass_map(catalogue, pixel_arcmin=1.0)
+#    These shears have x along increasing RA, which is wlpeaks's own convention. Many need flip_e2=True.
+mass = wl.mass_map(catalogue, pixel_arcmin=1.0, flip_e2=False)
 wl.write_mass_map(folder / "map.fits", mass)
 peaks, smoothed = wl.peak_catalogue(mass, smoothing_arcmin=1.5)
 print(f"The highest peak is at RA {peaks['ra'][0]:.3f}, with S/N {peaks['snr'][0]:.1f}.")

@@ -1,4 +1,5 @@
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 from hypothesis import strategies as st
@@ -37,6 +38,26 @@ kernels = st.builds(
 )
 measures = st.one_of(st.sampled_from(MEASURES), st.sampled_from(MEASURES), kernels)
 boundaries = st.sampled_from(["drop", "periodic"])
+
+
+mass_map = partial(wl.mass_map, flip_e2=False)  # For catalogues in our own convention.
+
+
+def cluster_field(side, count, height=0.3, width=1.0, noise=0.2, ra=150.0, dec=2.0, seed=0):
+    """Galaxies in a square, `side` arcmin wide, with a Gaussian lens at its middle."""
+    rng = np.random.default_rng(seed)
+    place = rng.uniform(-side / 2, side / 2, (count, 2)) @ [1, 1j]
+    u = np.abs(place / width) ** 2 / 2
+    tangential = height * ((1 - np.exp(-u)) / u - np.exp(-u))
+    shear = rng.normal(0, noise, (count, 2)) @ [1, 1j] - tangential * np.exp(2j * np.angle(place))
+    decs = dec + place.imag / 60
+    return {
+        "ra": ra + place.real / 60 / np.cos(np.radians(decs)),
+        "dec": decs,
+        "e1": shear.real,
+        "e2": shear.imag,
+        "weight": rng.uniform(0.5, 2, count),
+    }
 
 
 def assert_same(a, b):

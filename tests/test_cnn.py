@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import wlpeaks as wl
+from helpers import listening
 from wlpeaks.workflows.evaluation import train_and_test
 
 torch = pytest.importorskip("torch")
@@ -45,8 +46,8 @@ def test_any_size_and_number_of_outputs(name, size):
 
 def test_without_torch_the_message_names_the_extra():
     code = "import sys; sys.modules['torch'] = None; from wlpeaks.cli import main; main(['kernels', 'a.h5'])"
-    err = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert "[cnn]" in err and "Traceback" not in err
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 1 and "[cnn]" in done.stderr and "Traceback" not in done.stderr
 
 
 def test_the_loss_falls_and_the_best_epoch_is_kept(checkpoint, suite):
@@ -161,6 +162,24 @@ def test_the_route_from_a_network_to_a_peak_statistic(run, checkpoint, suite_fol
     assert results["interpretable"]["rmse"] == wl.cnn.load(checkpoint).test.rmse
     assert json.loads(run("info", checkpoint, "--json")[0])["finished"]
     assert "train did not write it" in run("predict", tmp_path / "a.h5", "a.fits", fails=True)[1]
+
+
+def test_a_finished_network_lasts_until_the_next_is_complete(
+    suite, checkpoint, tmp_path, monkeypatch
+):
+    path = tmp_path / "net.h5"
+    path.write_bytes(checkpoint.read_bytes())
+    save, notes = loop.Trainer._save, []
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(loop.Trainer, "_save", lambda trainer: save(trainer) or sys.exit(1))
+        wl.cnn.train(suite, path, overwrite=True, **QUICK)
+    assert path.read_bytes() == checkpoint.read_bytes()
+    with pytest.raises(FileExistsError):
+        wl.cnn.train(suite, path, **QUICK)
+    with listening(notes):
+        wl.cnn.train(suite, path, overwrite=True, **QUICK)
+    assert notes[0] == f"Carrying on with {path}.partial" and list(tmp_path.iterdir()) == [path]
+    assert torch.equal(weights(wl.cnn.load(path)), weights(wl.cnn.train(suite, **QUICK)))
 
 
 def test_a_pickle_is_never_loaded(tmp_path):

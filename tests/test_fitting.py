@@ -57,7 +57,7 @@ def test_evaluate_agrees(run, files, name):
 def test_peaks_agree(run, files, rng, tmp_path):
     ra, dec = rng.uniform(0, 0.5, (2, 20_000))
     e1, e2 = rng.normal(0, 0.3, (2, 20_000))
-    mass = wl.mass_map({"ra": ra, "dec": dec, "e1": e1, "e2": e2})
+    mass = wl.mass_map({"ra": ra, "dec": dec, "e1": e1, "e2": e2}, flip_e2=False)
     wl.write_mass_map(tmp_path / "mass.fits", mass)
     for source, arguments, keywords in [
         (mass, [tmp_path / "mass.fits"], {}),

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import wlpeaks as wl
 from helpers import assert_same
-from wlpeaks.suites import archives
+from wlpeaks.suites import members
 
 
 def pack(path, folder, mode="w"):
@@ -51,7 +51,7 @@ def test_a_truncated_archive_is_named(suite_folder, tmp_path, name, keep):
 def test_the_limit_on_members(suite_folder, tmp_path, monkeypatch):
     pack(tmp_path / "a.tar", suite_folder)
     assert wl.open_suite(tmp_path / "a.tar").n_maps == 160
-    monkeypatch.setattr(archives, "MAX_MEMBERS", 100)
+    monkeypatch.setattr(members, "MAX_MEMBERS", 100)
     with pytest.raises(wl.InputError, match="limits"):
         wl.open_suite(tmp_path / "a.tar")
 
@@ -99,7 +99,7 @@ def test_kappatng(run, tmp_path):
             for z in (1, 23):
                 file.create_dataset(f"z{z:02d}/gamma1", (1024, 1024), "f4")
                 file.create_dataset(f"z{z:02d}/kappa", (1024, 1024), "f4", fillvalue=z)
-    assert "z01/kappa, /z23/kappa); choose one with --key" in run("info", tmp_path, fails=True)[1]
+    assert "z01/kappa, z23/kappa); choose one with --key" in run("info", tmp_path, fails=True)[1]
     suite = wl.open_suite(tmp_path, key=["z23", "z01"])
     kappa = suite[0].load(2)
     assert (suite.n_maps, kappa.pixel_arcmin, kappa[:, 0, 0].tolist()) == (3, 300 / 1024, [23, 1])

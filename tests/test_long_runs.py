@@ -1,14 +1,17 @@
 """Executors, and runs that are killed, starved of disk or given bad files."""
 
+import itertools
 import json
 import multiprocessing
 import os
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +20,6 @@ import pytest
 
 import wlpeaks as wl
 from helpers import assert_same, listening
-from wlpeaks._runtime import journal
 from wlpeaks._runtime.outputs import exclusive
 from wlpeaks.io.maps import Files
 from wlpeaks.suites import suite as suite_module
@@ -98,7 +100,7 @@ def test_mpi_ranks_give_the_same(suite_folder, expected, own, tmp_path):
         "--json",
     ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=200)
-    assert json.loads(done.stdout)["maps"] == 160, done.stderr
+    assert (done.returncode, done.stderr) == (0, "") and json.loads(done.stdout)["maps"] == 160
     assert_has_own(tmp_path / "a.h5", expected, wl.open_suite(suite_folder))
     again = subprocess.run(command, capture_output=True, text=True, timeout=200)
     assert again.returncode and again.stderr.count("exists") == 1
@@ -132,39 +134,43 @@ def test_20_kills_lose_nothing_and_corrupt_nothing(
     suite_folder, expected, tmp_path, monkeypatch, rng, job
 ):
     monkeypatch.setattr(suite_module, "_CHUNK_MAPS", 1)
-    monkeypatch.setattr(journal, "COMMIT_SECONDS", 0)
     mocks = wl.mock_suite([(0.26, 0.8), (0.2, 0.6)], 40, pixels=64, field_deg=0.5)
     output, how = (
         tmp_path / "out",
         {"measures": expected.pipeline.statistics, "survey": "lsst", "seed": 4},
     )
 
-    def work():
+    def work(threads=2):
         if job == "simulate":
-            return wl.simulate(mocks, output, threads=2)
-        return wl.measure(wl.open_suite(suite_folder), **how, output=output, threads=2)
+            return wl.simulate(mocks, output, threads=threads)
+        return wl.measure(wl.open_suite(suite_folder), **how, output=output, threads=threads)
 
-    def doomed(loads, delay):
-        """Die at a random moment soon after a few maps, and be slow enough never to finish first."""
+    def doomed(loads, calls):
+        """Die a random number of function calls after a few maps, and never get to the end."""
         source = Files if job == "measure" else type(mocks[0].source)
-        load, count = source.load, iter(range(1000))
+        load, loaded, called = source.load, itertools.count(), itertools.count()
 
-        def slow_load(self, item):
-            if (number := next(count)) == loads:
-                signal.setitimer(signal.ITIMER_REAL, delay)
-            time.sleep(0.003 if number <= loads + 1 else 1)
+        def die(*_):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        def counted_load(self, item):
+            if (number := next(loaded)) == loads:
+                sys.setprofile(lambda *_: next(called) >= calls and die())
+            elif number == loads + 2:
+                die()
             return load(self, item)
 
-        source.load = slow_load
-        work()
+        source.load = counted_load
+        work(threads=1)
 
     for _ in range(20):
+        calls = np.exp(rng.uniform(0, 10))
         child = multiprocessing.get_context("fork").Process(
-            target=doomed, args=(rng.integers(1, 3), rng.uniform(1e-4, 0.02))
+            target=doomed, args=(rng.integers(1, 4), calls)
         )
         child.start()
-        child.join(60)
-        assert child.exitcode == -signal.SIGALRM  # Like SIGKILL, it gives no chance to clean up.
+        child.join()
+        assert child.exitcode == -signal.SIGKILL
     if job == "simulate":
         assert list(output.glob("*/*.fits"))
         with pytest.raises(wl.InputError, match="not completely written"):
@@ -207,6 +213,89 @@ def test_a_corrupt_map_keeps_the_work_and_a_changed_one_is_measured_again(
     )
     assert_same(wl.measure(wl.open_suite(folder), **how, output=tmp_path / "a.h5"), unbroken)
     assert loaded == {paths[0].parent, paths[-1].parent}
+
+
+@pytest.mark.parametrize("on_an_executor", [False, True])
+def test_tasks_are_saved_while_an_earlier_one_still_runs(suite_folder, tmp_path, on_an_executor):
+    suite, seen = wl.open_suite(suite_folder), []
+    journal = f"{(tmp_path / 'a.h5.partial').as_uri()}?mode=ro&vfs=unix-none"
+
+    class Slow(Files):
+        def load(self, item):
+            """The first task ends only when another process could find the three others."""
+            for _ in range(6000 * (item == suite[0].items[1])):
+                with suppress(sqlite3.Error), closing(sqlite3.connect(journal, uri=True)) as saved:
+                    seen.append(saved.execute("SELECT count(*) FROM tasks").fetchone()[0])
+                if 3 in seen:
+                    break
+                threading.Event().wait(0.02)
+            return super().load(item)
+
+    slow = wl.Suite([replace(model, source=Slow()) for model in suite], "slow")
+    with ThreadPoolExecutor(2) as pool:
+        how = {"executor": pool} if on_an_executor else {"threads": 2}
+        found = wl.measure(slow, "height", bins=[0, 1], output=tmp_path / "a.h5", **how)
+    assert seen[-1] == 3
+    assert_same(found, wl.measure(suite, "height", bins=[0, 1]))
+
+
+def test_a_failed_task_does_not_lose_the_later_ones(folder, tmp_path):
+    path = sorted(folder.glob("*/*"))[5]
+    intact, gate = path.read_bytes(), threading.Barrier(4)
+    path.write_bytes(b"")
+
+    class Together(Files):
+        def fetch(self, items):
+            gate.wait()  # All four tasks are under way.
+            return iter(items)
+
+    suite, notes = wl.open_suite(folder), []
+    how = {"measures": "height", "bins": [0, 1], "output": tmp_path / "a.h5", "threads": 4}
+    with pytest.raises(wl.InputError, match=path.name):
+        wl.measure(wl.Suite([replace(model, source=Together()) for model in suite], "a"), **how)
+    path.write_bytes(intact)
+    with listening(notes):
+        wl.measure(suite, **how)
+    assert notes == ["Carrying on: 3 of 4 parts are already done"]
+
+
+def test_slurm_tasks_that_are_alone_in_mpi(suite_folder, tmp_path):
+    pytest.importorskip("mpi4py")
+    command = [*WLPEAKS, "measure", suite_folder, "-o", tmp_path / "a.h5", "--mpi"]
+    for tasks, status in [("8", 1), ("1", 0)]:
+        settings = os.environ | {"SLURM_STEP_NUM_TASKS": tasks}
+        done = subprocess.run(command, capture_output=True, text=True, env=settings)
+        assert (done.returncode, (tmp_path / "a.h5").exists()) == (status, not status)
+        assert done.stderr.count("\n") == done.stderr.count("alone in MPI") == status
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["no workers", "was lost"])
+def test_an_empty_or_lost_dask_cluster(suite_folder, tmp_path, fault):
+    distributed = pytest.importorskip("distributed")
+    patience = {
+        "DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "5s" if fault == "no workers" else "1h"
+    }
+    with distributed.LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        command = [
+            *WLPEAKS,
+            "measure",
+            suite_folder,
+            "-o",
+            tmp_path / "a.h5",
+            "--dask",
+            cluster.scheduler_address,
+        ]
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, env=os.environ | patience
+        ) as child:
+            assert "Waiting" in child.stderr.readline()
+            if fault == "was lost":
+                cluster.close()
+            lines = child.stderr.readlines()
+    assert child.returncode == 1 and fault in lines[0] and len(lines) == 1, lines
 
 
 def test_two_runs_cannot_share_an_output(run, suite_folder, tmp_path):

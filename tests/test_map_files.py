@@ -1,5 +1,7 @@
 import gzip
+import json
 
+import h5py
 import numpy as np
 import pytest
 from astropy.io import fits
@@ -8,6 +10,7 @@ from numpy.testing import assert_array_equal
 import wlpeaks as wl
 
 KAPPA = np.random.default_rng(0).normal(size=(30, 30)).astype("f4")
+SKY = {"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN"}
 
 
 def image(path, data=KAPPA, **header):
@@ -70,15 +73,103 @@ def test_scaled_integers(tmp_path):
         ({"ANGLE": 1}, 2),
         ({"CDELT1": -0.01, "CDELT2": 0.01, "CTYPE1": "RA---TAN"}, 0.6),
         ({"CDELT1": 30, "CDELT2": 30, "CUNIT1": "arcsec"}, 0.5),
-        ({"CD1_1": 0.006, "CD1_2": 0.008, "CD2_1": -0.008, "CD2_2": 0.006}, 0.6),
+        ({"CD1_1": 0.006, "CD1_2": 0.008, "CD2_1": -0.008, "CD2_2": 0.006} | SKY, 0.6),
         ({"CDELT1": 1.0, "CDELT2": 1.0, "PC1_1": -0.01, "PC2_2": 0.01, "CUNIT1": "deg"}, 0.6),
         ({"CDELT1": 1.0, "CDELT2": 1.0}, None),
+        ({"CDELT1": 0.01, "CDELT2": 0.01}, None),
+        ({"CDELT1": 3e4, "CDELT2": 0.5, "CUNIT1": "mas", "CUNIT2": "arcmin"}, 0.5),
+        ({"CDELT1": 1e-4, "CDELT2": 1e-4, "CUNIT1": "Radians"}, np.degrees(6e-3)),
+        ({"CD1_1": 0.005, "CD2_2": 0.005, "PC1_1": 0.01, "PC2_2": 0.01} | SKY, 0.6),
         ({"CDELT1": 0.01, "CDELT2": 0.01, "CUNIT1": "Mpc"}, None),
     ],
 )
 def test_pixel_scale(tmp_path, name, header, scale):
     image(tmp_path / name, **header)
     assert wl.read_map(tmp_path / name).pixel_arcmin == pytest.approx(scale)
+
+
+def plate_carree(dec, step_ra):
+    header = {"CTYPE1": "RA---CAR", "CTYPE2": "DEC--CAR", "CRVAL1": 30, "CRVAL2": 0, "CRPIX1": 15.5}
+    return header | {"CRPIX2": 15.5 - dec / 0.01, "CDELT1": -step_ra, "CDELT2": 0.01}
+
+
+def test_the_projection_decides_the_scale(tmp_path):
+    image(
+        tmp_path / "square.fits", **plate_carree(-60, 0.02)
+    )  # A degree of RA is half as long there.
+    assert wl.read_map(tmp_path / "square.fits").pixel_arcmin == pytest.approx(0.6, 1e-4)
+    image(tmp_path / "narrow.fits", **plate_carree(-60, 0.01))
+    with pytest.raises(wl.InputError, match=r"not square \(0.3 by 0.6"):
+        wl.read_map(tmp_path / "narrow.fits")
+    image(tmp_path / "tall.fits", np.zeros((3000, 30), "f4"), **plate_carree(-60, 0.02))
+    with pytest.raises(wl.InputError, match="differ in size"):
+        wl.read_map(tmp_path / "tall.fits")
+    image(tmp_path / "skewed.fits", CD1_1=0.01, CD1_2=0.006, CD2_2=0.008, **SKY)
+    with pytest.raises(wl.InputError, match="skewed"):
+        wl.read_map(tmp_path / "skewed.fits")
+
+
+def test_a_header_belongs_to_its_own_hdu(run, tmp_path):
+    def header(**keys):
+        return fits.Header(SKY | {"CRPIX1": 11, "CRPIX2": 11} | keys)
+
+    kappa = KAPPA.copy()
+    kappa[10, 10] = 8
+    fits.HDUList(
+        [
+            fits.PrimaryHDU(kappa, header(CRVAL1=10, CRVAL2=20, CD1_1=-0.01, CD2_2=0.01)),
+            fits.ImageHDU(kappa, header(CRVAL1=300, CRVAL2=-40, CDELT1=-0.03, CDELT2=0.03), "OWN"),
+            fits.ImageHDU(kappa, name="BARE"),
+            fits.ImageHDU(kappa, fits.Header({"INHERIT": True}), "HEIR"),
+        ]
+    ).writeto(path := tmp_path / "a.fits")
+    for key, scale, ra in [("OWN", 1.8, 300), ("BARE", None, None), ("HEIR", 0.6, 10)]:
+        assert wl.read_map(path, key=key).pixel_arcmin == pytest.approx(scale)
+        top = json.loads(run("peaks", path, "--key", key, "--json")[0])["peaks"][0]
+        assert top.get("ra") == pytest.approx(ra)
+    with pytest.raises(wl.InputError, match="no OTHER, only PRIMARY, OWN"):
+        wl.read_map(path, key="OTHER")
+
+
+@pytest.mark.parametrize(
+    ("good", "odd"),
+    [
+        (b"'RA---TAN'", b"RA---TAN  "),
+        (b"CDELT1 ", b"cdelt1 "),
+        (b"    0.01", b"  1.0D-2"),
+        (b"    0.01", b"  1.0e-2"),
+    ],
+)
+def test_a_header_that_astropy_can_mend(tmp_path, good, odd):
+    image(path := tmp_path / "a.fits", CDELT1=0.01, CDELT2=0.01, CRVAL1=5, CRVAL2=5, **SKY)
+    path.write_bytes(path.read_bytes().replace(good, odd))
+    assert wl.read_map(path).pixel_arcmin == pytest.approx(0.6)
+    assert abs(wl.peak_catalogue(path)[0]["ra"] - 5).max() < 1
+
+
+@pytest.mark.parametrize("name", ["a.fits", "a.fits.gz", "a.npy", "a.npz"])
+def test_a_format_is_known_by_its_content(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    for other in ("b.dat", "b.h5"):
+        (tmp_path / other).write_bytes((tmp_path / name).read_bytes())
+        assert_array_equal(wl.read_map(tmp_path / other), KAPPA)
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.fits", "a.h5"])
+def test_a_mask_and_a_noise_map_in_one_file(run, suite_folder, tmp_path, name):
+    layers = {"kappa": np.ones((64, 64)), "noise": np.full((64, 64), 0.25), "mask": 1 - np.eye(64)}
+    if name == "a.npz":
+        np.savez(tmp_path / name, **layers)
+    elif name == "a.h5":
+        with h5py.File(tmp_path / name, "w") as file:
+            file.update(layers)
+    else:
+        hdus = [fits.ImageHDU(data, name=key) for key, data in layers.items()]
+        fits.HDUList([fits.PrimaryHDU(), *hdus]).writeto(tmp_path / name)
+    both = ["--mask", tmp_path / name, "--noise-map", tmp_path / name]
+    run("measure", suite_folder, "-o", tmp_path / "out.h5", "--measure=height", *both)
+    survey = wl.Summaries.load(tmp_path / "out.h5").pipeline.survey
+    assert_array_equal(survey.sigma, 0.25 * layers["mask"])
 
 
 def test_a_real_header(real_data):
@@ -147,8 +238,8 @@ def huge_header(path):
         ("a.npy", lambda path: np.save(path, np.zeros(12 * 64)), "HEALPix"),
         ("a.npy", lambda path: np.save(path, np.array([[{}]])), "pickled"),
         ("a.npz", lambda path: np.savez(path, a=KAPPA, b=KAPPA), "a, b"),
-        ("a.fits", lambda path: image(path, CDELT1=0.01, CDELT2=0.02), "not square"),
-        ("a.fits", lambda path: image(path, CDELT1=0.01, ANGLE=9), "ANGLE gives"),
+        ("a.fits", lambda path: image(path, CDELT1=0.01, CDELT2=0.02, **SKY), "not square"),
+        ("a.fits", lambda path: image(path, CDELT1=0.01, ANGLE=9, **SKY), "ANGLE gives"),
         ("a.fits", huge_header, "limit"),
         ("a.fits.gz", huge_header, "limit"),
     ],

@@ -2,7 +2,6 @@
 
 import json
 
-import h5py
 import numpy as np
 import pytest
 from astropy import units
@@ -14,7 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import wlpeaks as wl
-from helpers import noise_seen_by
+from helpers import cluster_field, mass_map, noise_seen_by
 
 
 def lens_catalogue(ra, dec, count=200_000, radius=30, noise=0.0):
@@ -65,9 +64,10 @@ def test_an_analytic_lens_comes_back_in_place(ra, dec):
 def test_a_wrong_sign_is_named(dec, signs, advice):
     catalogue = lens_catalogue(40, dec, noise=0.2)[0]
     wrong = catalogue | {"e1": signs[0] * catalogue["e1"], "e2": signs[1] * catalogue["e2"]}
-    with pytest.warns(wl.DataWarning) as caught:
+    with pytest.raises(wl.InputError, match=f"use {advice}$"):
         wl.mass_map(wrong)
-    assert str(caught[0].message).endswith(f"use {advice}")
+    with pytest.warns(wl.DataWarning, match=f"use {advice}$"):
+        assert not wl.mass_map(wrong, flip_e2=False).header["FLIPE2"]
     assert_array_equal(
         wl.mass_map(wrong, flip_e1=signs[0] < 0, flip_e2=signs[1] < 0).e, wl.mass_map(catalogue).e
     )
@@ -82,7 +82,8 @@ def test_cosmos_peaks_are_clusters(run, real_data, tmp_path):
         0.5,
         "-o",
     ]
-    assert "use --flip-e2\n" in run(*command, tmp_path / "wrong.fits")[1]
+    assert "use --flip-e2\n" in run(*command, tmp_path / "wrong.fits", fails=True)[1]
+    assert "warning" in run(*command, tmp_path / "wrong.fits", "--no-flip-e2")[1]
     assert "warning" not in run(*command, tmp_path / "map.fits", "--flip-e2")[1]
     run("peaks", tmp_path / "map.fits", "-o", tmp_path / "peaks.csv")
     peaks = Table.read(tmp_path / "peaks.csv")
@@ -103,7 +104,7 @@ def test_the_simulated_catalogue_gives_its_true_convergence(real_data):
         real_data / "catalogues" / "simulated_shear.fits",
         {"e1": "gamma1", "e2": "gamma2"},
     )
-    with pytest.warns(wl.DataWarning, match="`flip_e1=True` `flip_e2=True`"):
+    with pytest.raises(wl.InputError, match="`flip_e1=True` `flip_e2=True`"):
         wl.mass_map(path, **columns)
     mass, galaxies = (
         wl.mass_map(path, smoothing_arcmin=1, flip_e1=True, flip_e2=True, **columns),
@@ -119,70 +120,27 @@ def test_the_simulated_catalogue_gives_its_true_convergence(real_data):
     )
 
 
-SMALL = {name: values.round(6) for name, values in lens_catalogue(10, 10, 600, 5, 0.3)[0].items()}
-CLEAN = "ra,dec,e1,e2,weight\n" + "".join(
-    ",".join(map(str, row)) + "\n" for row in zip(*SMALL.values(), strict=True)
-)
+@pytest.mark.parametrize("signs", [(1, 1), (1, -1), (-1, 1), (-1, -1)])
+@pytest.mark.parametrize(("height", "width"), [(0.6, 0.4), (0.5, 1.2), (0, 1)])
+def test_the_signs_of_a_small_cluster_field(signs, height, width):
+    galaxies = cluster_field(6, 3000, height, width, noise=0.28)
+    galaxies |= {"e1": signs[0] * galaxies["e1"], "e2": signs[1] * galaxies["e2"]}
+    if height and signs == (1, 1):
+        assert np.nanmax(wl.mass_map(galaxies, 0.4, smoothing_arcmin=0.4).e) > 0.2
+        return
+    advice = f"use {' '.join(f'`flip_e{i}=True`' for i in (1, 2) if signs[i - 1] < 0)}$"
+    with pytest.raises(wl.InputError, match=advice if height else "too faint.*flip_e2=False"):
+        wl.mass_map(galaxies)
 
 
-def hdf5(path, compound):
-    with h5py.File(path, "w") as file:
-        file.update(
-            {"table": Table(SMALL).as_array()}
-            if compound
-            else {f"cat/{k.upper()}": v for k, v in SMALL.items()}
-        )
-
-
-SAVED = {
-    "a.csv": CLEAN,
-    "semicolons.csv": CLEAN.replace(",", ";").replace(".", ","),
-    "tabs.txt": CLEAN.replace(",", "\t"),
-    "aligned.dat": "# " + CLEAN.replace(",", "   "),
-    "windows.CSV": "\ufeff" + CLEAN.upper().replace("\n", "\r\n"),
-    "spaces.csv": CLEAN.replace(",", ", "),
-    "titled.csv": "Shear of ra and dec, v2\n# units: deg\n\n"
-    + CLEAN.replace("\n", "\n\n,,,,\n# note\n", 3),
-    "quoted.csv": "".join(
-        f'"{line}","a,b"\n'.replace(",", '","', 4) for line in CLEAN.splitlines()
-    ),
-    "a.fits": lambda path: Table({k.upper(): v for k, v in SMALL.items()}).write(path),
-    "datasets.h5": lambda path: hdf5(path, False),
-    "compound.hdf5": lambda path: hdf5(path, True),
-}
-
-
-@pytest.mark.parametrize("name", SAVED)
-def test_catalogues_as_people_save_them(tmp_path, name):
-    SAVED[name](tmp_path / name) if callable(SAVED[name]) else (tmp_path / name).write_bytes(
-        SAVED[name].encode()
-    )
-    assert_array_equal(wl.mass_map(tmp_path / name).e, wl.mass_map(SMALL).e)
-
-
-def test_a_fits_columns_unit_is_used(tmp_path):
-    radians = SMALL | {name: np.radians(SMALL[name]) for name in ("ra", "dec")}
-    Table(radians, units={"ra": "rad", "dec": "rad"}).write(tmp_path / "a.fits")
-    assert_allclose(wl.mass_map(tmp_path / "a.fits").e, wl.mass_map(SMALL).e, atol=1e-6)
-
-
-def test_bad_rows_are_counted_and_bad_tables_named(tmp_path):
-    path = tmp_path / "a.csv"
-    path.write_text(CLEAN + "10,10,nan,0,1\n10,,0,0,1\n10,10,-99,-99,1\n10,10,0,0,0\n")
-    with pytest.warns(wl.DataWarning, match="left out 3 row"):
-        assert_array_equal(wl.mass_map(path).e, wl.mass_map(SMALL).e)
-    for text, message in [
-        (CLEAN.replace("e1,e2", "g1,g2"), "no column e1; its columns are ra, dec, g1, g2, weight"),
-        (CLEAN.replace("ra,dec,e1,e2", "a,b,c,d"), "no column ra; its columns are a, b"),
-        (CLEAN + "10,10,x,0,1\n", "line 602"),
-        (CLEAN + "10,10,0,1,0,1\n", "line 602: 6 values"),
-        (CLEAN + "100,10,0,0,1\n", "too far"),
-        (CLEAN + "1e308,10,0,0,1\n", "not in degrees"),
-        (CLEAN + "10,10,0,0,-1\n", "negative weight"),
-    ]:
-        path.write_text(text)
-        with pytest.raises(wl.InputError, match=message):
-            wl.mass_map(path)
+def test_noise_never_confirms_the_signs(run, tmp_path):
+    for seed in range(60):
+        with pytest.raises(wl.InputError, match="flip_e2"):
+            wl.mass_map(cluster_field(6, 1000, 0, seed=seed))
+    Table(cluster_field(6, 1000, 0)).write(tmp_path / "a.fits")
+    command = ["massmap", tmp_path / "a.fits", "-o", tmp_path / "m.fits"]
+    assert "--no-flip-e2 if x" in run(*command, fails=True)[1]
+    assert "warning" not in run(*command, "--no-flip-e2")[1]
 
 
 def test_redshift_bins_and_the_file(run, tmp_path):
@@ -241,7 +199,7 @@ def catalogue_of(kappa, rng, noise):
 
 def test_a_simulation_is_observed_just_like_its_galaxies(grid_suite, rng):
     kappa = grid_suite[4].load(0)
-    mass = wl.mass_map(catalogue_of(kappa.data, rng, 0))
+    mass = mass_map(catalogue_of(kappa.data, rng, 0))
     finer = wl.Map(np.kron(kappa.data, np.ones((3, 3))), 1 / 3)
     assert_allclose(np.where(mass.mask, mass.survey().signal(finer), np.nan), mass.e, atol=1e-4)
     with pytest.raises(wl.InputError, match="too small"):
@@ -251,9 +209,7 @@ def test_a_simulation_is_observed_just_like_its_galaxies(grid_suite, rng):
 @pytest.mark.parametrize("rotate", [False, True])
 def test_simulated_noise_is_that_of_the_catalogue(rng, rotate):
     maps = [
-        wl.mass_map(
-            catalogue_of(np.zeros((48, 48)), rng, 0.2), smoothing_arcmin=1, keep_galaxies=True
-        )
+        mass_map(catalogue_of(np.zeros((48, 48)), rng, 0.2), smoothing_arcmin=1, keep_galaxies=True)
         for _ in range(40)
     ]
     survey = maps[0].survey(rotate_galaxies=rotate)
@@ -283,12 +239,12 @@ def test_fit_says_what_differs(run, grid_suite, rng, tmp_path, monkeypatch):
     }
     cropped = {name: values[catalogue["ra"] < 50.5] for name, values in catalogue.items()}
     others = {
-        "mask": wl.mass_map(holed),
-        "shape": wl.mass_map(cropped),
-        "pixel scale": wl.mass_map(catalogue, 2),
+        "mask": mass_map(holed),
+        "shape": mass_map(cropped),
+        "pixel scale": mass_map(catalogue, 2),
     }
-    others["smoothing"] = wl.mass_map(catalogue, smoothing_arcmin=1)
-    wl.write_mass_map("data.fits", wl.mass_map(catalogue, keep_galaxies=True))
+    others["smoothing"] = mass_map(catalogue, smoothing_arcmin=1)
+    wl.write_mass_map("data.fits", mass_map(catalogue, keep_galaxies=True))
     run(
         "measure",
         "mock:models=8,maps=24,pixels=70,field=0.8",

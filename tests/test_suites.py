@@ -134,7 +134,7 @@ def test_tables_as_people_save_them(tmp_path, form):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("name,omega_m\na.npy,0.3", "path column.*name,omega_m"),
+        ("name,omega_m\na.npy,0.3", "path column.*name, omega_m"),
         ("path,omega_m\na.npy,", "line 2: omega_m is ''"),
         ("path,omega_m\na.npy,0,3", "line 2: 3 values"),
         ("path;sigma_8\na.npy;1,134", "decimal point"),

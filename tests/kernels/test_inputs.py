@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 
 import numpy as np
 import pytest
@@ -164,18 +163,26 @@ def test_a_fork_after_threaded_work_neither_hangs_nor_repeats_noise():
 
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_stops_a_long_call(threads):
-    """The timer can only fire if the call has released the GIL."""
-    noise = _native.Noise(np.zeros((20_000, 4), np.uint32), 0, 1.0)
+    """The other thread can only run if the call has released the GIL. Unstopped, it takes hours."""
+    noise = _native.Noise(np.zeros((500_000, 4), np.uint32), 0, 1.0)
+    maps, caller = np.zeros((1, 4000, 4000)), threading.get_ident()
+
+    def interrupt():
+        """Send the signal once the caller has stood still on one line of the native module."""
+        last, since = None, 0
+        while since < 50:
+            frame = sys._current_frames()[caller]
+            here = (frame.f_code, frame.f_lasti) if "_native" in frame.f_code.co_filename else None
+            last, since = here, since + 1 if here and here == last else 0
+            threading.Event().wait(0.002)
+        os.kill(os.getpid(), signal.SIGINT)
+
     # A process that was started in the background ignores the signal.
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
-    start = time.process_time()
+    threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt):
-        _native.count_peaks(
-            np.zeros((1, 2000, 2000)), ["sobel"], [[0, 1]], noise=noise, threads=threads
-        )
+        _native.count_peaks(maps, ["sobel"], [[0, 1]], noise=noise, threads=threads)
     signal.signal(signal.SIGINT, before)
-    assert time.process_time() - start < 30  # The whole call would take minutes.
 
 
 def test_the_environment_caps_the_instruction_set():
@@ -184,5 +191,6 @@ def test_the_environment_caps_the_instruction_set():
         env = os.environ | {"WLPEAKS_SIMD": cap}
         return subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
 
-    assert chosen("baseline").stdout.strip() == "baseline"
-    assert "WLPEAKS_SIMD must be" in chosen("fast").stderr
+    capped, unknown = chosen("baseline"), chosen("fast")
+    assert (capped.returncode, capped.stdout.strip()) == (0, "baseline")
+    assert unknown.returncode == 1 and "WLPEAKS_SIMD must be" in unknown.stderr

@@ -86,7 +86,7 @@ def test_a_forecast_writes_the_same_file(name, tmp_path):
 @pytest.mark.parametrize("name", jobs.MASS_MAPS)
 def test_mass_maps_open_whole(name):
     stored = wl.read_mass_map(FOLDER / f"{name}.fits")
-    made = wl.mass_map(jobs.catalogue(), **jobs.MASS_MAPS[name])
+    made = wl.mass_map(jobs.catalogue(), flip_e2=False, **jobs.MASS_MAPS[name])
     for part in ("e", "b", "mask", "noise"):
         assert_allclose(getattr(stored, part), getattr(made, part), atol=1e-6)
     assert stored.header == pytest.approx(made.header)

@@ -27,6 +27,7 @@ available_cores = _cpu.available_cores
 instruction_set = _cpu.instruction_set
 instruction_sets = _cpu.instruction_sets
 cap_instruction_set = _cpu.cap_instruction_set
+add_galaxies = _cpu.add_galaxies
 centred = _cpu.centred
 fits_sum = _cpu.fits_sum
 mapped_bytes = _cpu.mapped_bytes

@@ -7,7 +7,6 @@ of its input files, so a changed file is measured again and never mixed with its
 import io
 import json
 import sqlite3
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -16,14 +15,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from wlpeaks._runtime import npy, progress
-from wlpeaks._runtime.outputs import exclusive
+from wlpeaks._runtime.outputs import check_output, exclusive
+from wlpeaks._runtime.workers import Arrivals, ordered
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 
 Task = TypeVar("Task")
 Choice = TypeVar("Choice")
 FORMAT_VERSION = 1
-COMMIT_SECONDS = 1.0
 
 
 def _packed(arrays: Sequence[Array]) -> bytes:
@@ -46,38 +45,38 @@ class Journal:
 
     def __init__(self, database: sqlite3.Connection | None = None) -> None:
         self._database = database
-        self._committed = time.monotonic()
 
     def run(
         self,
-        work: Callable[[Iterable[Task]], Iterator[list[Array]]],
+        work: Callable[[Iterable[Task]], Arrivals[list[Array]]],
         tasks: Iterable[Task],
         key: Callable[[Task], str],
     ) -> Iterator[list[Array]]:
-        """Like `work(tasks)`, but a task that was finished before is not run again."""
+        """The results of `work(tasks)` in order. Each is saved as it arrives, and never made again."""
         if (database := self._database) is None:
-            yield from work(tasks)
+            yield from ordered(work(tasks))
             return
         done = {name for (name,) in database.execute("SELECT key FROM tasks")}
         keyed = [(key(task), task) for task in tasks]
-        if found := sum(name in done for name, _ in keyed):
+        missing = [(name, task) for name, task in keyed if name not in done]
+        if found := len(keyed) - len(missing):
             progress.note(f"Carrying on: {found:,} of {len(keyed):,} parts are already done")
-        fresh: Any = work(task for name, task in keyed if name not in done)
-        with closing(fresh):
+
+        def saved() -> Arrivals[list[Array]]:
+            with closing(work(task for _, task in missing)) as arrivals:
+                for results in arrivals:
+                    rows = ((missing[i][0], _packed(arrays)) for i, arrays in results.items())
+                    database.executemany("INSERT OR REPLACE INTO tasks VALUES (?, ?)", rows)
+                    database.commit()
+                    yield results
+
+        with closing(ordered(saved())) as fresh:
             for name, _ in keyed:
                 if name in done:
                     query = database.execute("SELECT arrays FROM tasks WHERE key = ?", [name])
                     yield _unpacked(query.fetchone()[0])
-                    continue
-                arrays = next(fresh)
-                database.execute(
-                    "INSERT OR REPLACE INTO tasks VALUES (?, ?)", [name, _packed(arrays)]
-                )
-                if time.monotonic() - self._committed > COMMIT_SECONDS:
-                    database.commit()
-                    self._committed = time.monotonic()
-                yield arrays
-        database.commit()
+                else:
+                    yield next(fresh)
 
     def choice(self, key: Callable[[], str], choose: Callable[[], Choice]) -> Choice:
         """What `choose` gave before for this key, such as a run's bins. It must be plain JSON."""
@@ -135,6 +134,7 @@ def keeping(
         return
     path = output if forever else journal_path(output)
     is_spent = False
+    check_output(path, overwrite=True)
     with exclusive(output):
         try:
             # The claim on the output is the lock, so SQLite needs none from the file system.

@@ -1,7 +1,10 @@
 """Reading .npy arrays from several threads, with no pickles."""
 
 import math
+import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -39,8 +42,11 @@ def read_header(file: Any) -> Header:
 
 
 def read_array(file: Any) -> Array:
+    return _read_body(file, read_header(file))
+
+
+def _read_body(file: Any, header: Header) -> Array:
     """Memory is touched only as data arrive, so a header that promises too much costs nothing."""
-    header = read_header(file)
     raw = np.empty(math.prod(header.shape) * header.dtype.itemsize, np.uint8)
     for piece in (raw[at : at + _PIECE] for at in range(0, len(raw), _PIECE)):
         if file.readinto(piece.data) != len(piece):
@@ -48,10 +54,39 @@ def read_array(file: Any) -> Array:
     return raw.view(header.dtype).reshape(header.shape, order=header.order)
 
 
-def mapped(path: PathLike) -> Array:
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Any]:
     try:
         with open(path, "rb") as file:
-            header = read_header(file)
-            return np.memmap(file, header.dtype, "r", file.tell(), header.shape, header.order)
+            yield file
     except ValueError as error:
         raise InputError(f"cannot read {path} as a whole .npy array: {error}") from None
+
+
+def read_file(path: PathLike) -> Array:
+    with _opened(path) as file:
+        return read_array(file)
+
+
+def shape_of(path: PathLike) -> tuple[int, ...]:
+    with _opened(path) as file:
+        shape, _, dtype = read_header(file)
+        if file.tell() + math.prod(shape) * dtype.itemsize > file.seek(0, os.SEEK_END):
+            raise InputError("it is truncated")
+        return shape
+
+
+def read_part(path: PathLike, index: tuple[int, ...]) -> Array:
+    """`array[index]`, without reading the rest."""
+    with _opened(path) as file:
+        shape, order, dtype = read_header(file)
+        if order == "F":  # The part is spread over the whole file.
+            start = file.tell()
+            with suppress(OSError):  # Some file systems cannot be mapped.
+                return np.array(np.memmap(file, dtype, "r", start, shape, order)[index])
+            file.seek(start)
+            return _read_body(file, Header(shape, order, dtype))[index].copy()
+        leading, rest = shape[: len(index)], shape[len(index) :]
+        before = int(np.ravel_multi_index(index, leading)) if index else 0
+        file.seek(before * math.prod(rest) * dtype.itemsize, os.SEEK_CUR)
+        return _read_body(file, Header(rest, order, dtype))

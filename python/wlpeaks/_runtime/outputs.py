@@ -1,27 +1,59 @@
 """Writing files so that none is ever left half-written or replaced by accident."""
 
-import errno
 import fcntl
 import glob
 import json
 import os
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from itertools import chain
 from pathlib import Path
+from typing import TypeAlias
 
-from wlpeaks._types import PathLike
+# The command line imports this module at its start, and wlpeaks._types would bring in NumPy.
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_inputs: ContextVar[list[Iterable[PathLike]]] = ContextVar("inputs")
 
 
-def check_output(path: PathLike, overwrite: bool) -> Path:
-    """Fail now, not after the work, if the file cannot be written."""
-    path = Path(path)
+@contextmanager
+def one_command() -> Iterator[None]:
+    """Within it, no output may be a file that `note_inputs` was given."""
+    token = _inputs.set([])
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def note_inputs(paths: Iterable[PathLike]) -> None:
+    _inputs.get([]).append(paths)
+
+
+def _check_replaceable(path: Path, overwrite: bool, inputs: Iterable[PathLike]) -> None:
+    found = path.lstat()
     if path.is_dir():
         raise IsADirectoryError(f"{path} is a folder; give the name of a file")
-    if path.exists() and not overwrite:
+    if not stat.S_ISREG(found.st_mode):
+        kind = "a link" if path.is_symlink() else "a pipe, a device or a socket"
+        raise FileExistsError(f"{path} is {kind}, not a regular file; choose another name")
+    sources = filter(os.path.exists, chain(inputs, *_inputs.get([])))
+    if any(os.path.samestat(os.stat(source), found) for source in sources):
+        raise FileExistsError(f"{path} is also an input, which would be lost; choose another name")
+    if not overwrite:
         raise FileExistsError(
             f"{path} exists; choose another name, or replace it with `overwrite=True`"
         )
+
+
+def check_output(path: PathLike, overwrite: bool, inputs: Iterable[PathLike] = ()) -> Path:
+    """Fail now, not after the work, if the file cannot be written or is one of the inputs."""
+    path = Path(path)
+    with suppress(FileNotFoundError):
+        _check_replaceable(path, overwrite, inputs)
     path.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(path.parent, os.W_OK):
         raise PermissionError(f"cannot write in {path.parent}; choose another folder")
@@ -70,10 +102,8 @@ def exclusive(path: PathLike) -> Iterator[None]:
             raise FileExistsError(
                 f"another run is writing {path}; wait for it, or choose another name"
             ) from None
-        except OSError as error:
-            # Lustre may have no locks.
-            if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP):
-                raise
+        except OSError:
+            pass  # Lustre and Cray's DVS may have no locks, and each says so in its own way.
         for draft in lock.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(Path(path).name[-200:])}"):
             draft.unlink()  # A killed run was writing it.
         try:

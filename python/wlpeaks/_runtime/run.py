@@ -19,6 +19,8 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _MEMORY_FOR_MAPS = 300e6
+_IN_FLIGHT = 4096  # An executor does not say how many workers it has. Most tasks are small.
+_IN_FLIGHT_WITH_MAPS = 32
 _LOCAL_RANKS = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID", "LOCAL_RANK")
 
 
@@ -37,7 +39,8 @@ class Run:
     """The options of a job that change none of its numbers.
 
     An executor's tasks get one thread each unless `threads` says otherwise. Without one, tasks share
-    this process's threads, and fewer run at once if `map_bytes` is large.
+    this process's threads, and fewer run at once if `map_bytes` is large. With `sends_maps`, tasks
+    hold their maps, so only a few wait at an executor.
     """
 
     threads: int | None = None
@@ -46,14 +49,17 @@ class Run:
     output: Path | None = None
     overwrite: bool = False
     map_bytes: int = 0
+    sends_maps: bool = False
     journal: Journal = field(default_factory=Journal)
 
     def __post_init__(self) -> None:
         _native.choose(self.device if self.executor is None else None, self.threads)
 
-    def writing(self, output: PathLike | None, overwrite: bool) -> "Run":
+    def writing(
+        self, output: PathLike | None, overwrite: bool, inputs: Iterable[PathLike]
+    ) -> "Run":
         """This run with an output. It fails now, not after the work, if that cannot be written."""
-        path = None if output is None else check_output(output, overwrite)
+        path = None if output is None else check_output(output, overwrite, inputs)
         return replace(self, output=path, overwrite=overwrite)
 
     @contextmanager
@@ -62,23 +68,30 @@ class Run:
         with keeping(self.output, settings, self.overwrite, forever=forever) as journal:
             yield replace(self, journal=journal)
 
+    def _arrivals(
+        self, function: Callable[[Task, _native.Where], Result], tasks: Iterable[Task]
+    ) -> workers.Arrivals[Result]:
+        if self.executor is not None:
+            work = partial(_on_a_worker, function, self.threads or 1, self.device)
+            window = _IN_FLIGHT_WITH_MAPS if self.sends_maps else _IN_FLIGHT
+            return workers.on_executor(self.executor, work, tasks, window)
+        total = _native.thread_count(self.threads)
+        count = max(min(total, int(_MEMORY_FOR_MAPS // (3 * self.map_bytes + 1))), 1)
+        where = _native.Where(threads=total // count, device=self.device)
+        return workers.on_threads(lambda task: function(task, where), tasks, count)
+
     def map(
         self, function: Callable[[Task, _native.Where], Result], tasks: Iterable[Task]
     ) -> Iterator[Result]:
         """The results in order. Each task is told which threads and device it may use."""
-        if self.executor is not None:
-            work = partial(_on_a_worker, function, self.threads or 1, self.device)
-            return workers.on_executor(self.executor, work, tasks)
-        total = _native.thread_count(self.threads)
-        count = max(min(total, int(_MEMORY_FOR_MAPS // (3 * self.map_bytes + 1))), 1)
-        where = _native.Where(threads=total // count, device=self.device)
-        return workers.in_order(lambda task: function(task, where), tasks, count)
+        return workers.ordered(self._arrivals(function, tasks))
 
     def map_once(
         self,
         function: Callable[[Task, _native.Where], list[Array]],
         tasks: Iterable[Task],
         key: Callable[[Task], str],
+        prepare: Callable[[Iterable[Task]], Iterable[Task]] = iter,
     ) -> Iterator[list[Array]]:
-        """Like `map`, but a task whose key is in the journal is not run again."""
-        return self.journal.run(partial(self.map, function), tasks, key)
+        """Like `map`, for only the tasks whose key the journal lacks, after `prepare` has had them."""
+        return self.journal.run(lambda rest: self._arrivals(function, prepare(rest)), tasks, key)

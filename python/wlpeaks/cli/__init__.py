@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import click
 
-from wlpeaks._runtime import progress
+from wlpeaks._runtime import outputs, progress
 from wlpeaks.cli import fitting, info, measuring, networks, paper, sky
 from wlpeaks.cli.printing import progress_bar, say
 
@@ -46,7 +46,8 @@ def _fail(message: str, status: int = 1) -> NoReturn:
 
 def main(args: list[str] | None = None) -> None:
     try:
-        with warnings.catch_warnings(), progress.reporting_to(progress.Listener(progress_bar, say)):
+        listener = progress.Listener(progress_bar, say)
+        with warnings.catch_warnings(), progress.reporting_to(listener), outputs.one_command():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
             commands.main(args, prog_name="wlpeaks", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

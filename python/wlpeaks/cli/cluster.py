@@ -20,19 +20,20 @@ def _from_extra(module: str, extra: str) -> Any:
         ) from None
 
 
-@contextmanager
-def _mpi_executor() -> Iterator[Any]:
-    """Rank 0 gets the executor. The other ranks work for it, and leave when it is done."""
-    futures = _from_extra("mpi4py.futures", "mpi")
-    with futures.MPICommExecutor() as executor:
-        if executor is None:
-            raise click.exceptions.Exit
-        yield executor
+def _mpi_executor() -> Any:
+    """Rank 0 gets the executor. The other ranks work for it, and get None when it is done."""
+    from wlpeaks._runtime.clusters import check_mpi_world
+
+    check_mpi_world(_from_extra("mpi4py.MPI", "mpi").COMM_WORLD.size)
+    return import_module("mpi4py.futures").MPICommExecutor()
 
 
 @contextmanager
 def _dask_executor(address: str) -> Iterator[Any]:
-    with _from_extra("distributed", "dask").Client(address, set_as_default=False) as client:
+    distributed = _from_extra("distributed", "dask")
+    for name in ("distributed", "distributed.client"):  # Their failures get one line of ours.
+        import_module("logging").getLogger(name).setLevel("CRITICAL")
+    with distributed.Client(address, set_as_default=False) as client:
         # Tasks are pure, but they read files that may have changed since an earlier run.
         yield client.get_executor(pure=False)
 
@@ -47,7 +48,7 @@ def executor(command: options.Command) -> options.Command:
         if not (mpi or dask):
             return command(**values, executor=None)
         with _dask_executor(dask) if dask else _mpi_executor() as pool:
-            return command(**values, executor=pool)
+            return pool and command(**values, executor=pool)
 
     return options.stack(
         click.option("--mpi", is_flag=True, help="Share the work among the ranks of mpiexec."),

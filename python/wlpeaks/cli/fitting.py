@@ -19,6 +19,7 @@ summaries_file = options.stack(
         help="Use only this statistic. Repeatable.",
     ),
     options.exclude,
+    options.parameters,
 )
 
 
@@ -76,6 +77,7 @@ def evaluate(
     file: Path,
     measures: tuple[str, ...],
     exclude: Any,
+    parameters: tuple[str, ...],
     estimator: str | None,
     plot: Path | None,
     coverage_plot: Path | None,
@@ -93,6 +95,8 @@ def evaluate(
     from wlpeaks.io import hdf5
     from wlpeaks.workflows import evaluation
 
+    if plot and coverage_plot and plot.resolve() == coverage_plot.resolve():
+        raise click.UsageError("--plot and --coverage-plot need a file each")
     pictures = {
         kind: check_output(path, overwrite)
         for kind, path in [("predictions", plot), ("coverage", coverage_plot)]
@@ -102,6 +106,7 @@ def evaluate(
         if (
             measures
             or exclude
+            or parameters
             or estimator
             or coverage_plot
             or (how["protocol"], how["n_maps"]) != ("held-out", 1)
@@ -112,7 +117,7 @@ def evaluate(
         scores = _network_scores(file)
         estimator = "network"
     else:
-        summaries = _load(file, measures, exclude)
+        summaries = _load(file, measures, exclude).with_parameters(parameters or None)
         estimator = estimator or ("emulator" if coverage_plot else usual_estimator(summaries))
         if coverage_plot and estimator == "template":
             raise click.UsageError(
@@ -198,7 +203,7 @@ def _print_posteriors(fits: list[Any], as_json: bool) -> None:
 )
 @click.option(
     "--chains",
-    type=options.PATH,
+    type=options.OUTPUT,
     help="Save the samples for GetDist, as PATH.txt and PATH.paramnames.",
 )
 @options.picture("--plot", "Save a corner plot.")
@@ -213,6 +218,7 @@ def fit(
     file: Path,
     measures: tuple[str, ...],
     exclude: Any,
+    parameters: tuple[str, ...],
     maps: tuple[Path, ...],
     functions: tuple[str, ...],
     estimator: str,
@@ -238,7 +244,7 @@ def fit(
         chain_paths(chains, overwrite)
     if plot:
         check_output(plot, overwrite)
-    summaries = _load(file, measures, exclude, functions)
+    summaries = _load(file, measures, exclude, functions).with_parameters(parameters or None)
     fits: list[Any] = fit_all(summaries, maps, estimator, priors=_priors(priors), **how)
     (_print_matches if estimator == "template" else _print_posteriors)(fits, as_json)
     if chains:

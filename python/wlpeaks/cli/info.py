@@ -80,8 +80,14 @@ def _suite_facts(suite: Any) -> dict[str, Any]:
 def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
     from wlpeaks.io import hdf5
     from wlpeaks.io.maps import is_map_file, read_map
+    from wlpeaks.io.packed import is_packed
     from wlpeaks.statistics.summaries import Summaries
+    from wlpeaks.suites.listing import is_listing
 
+    if path.endswith(".partial") and not hdf5.format_of(path):
+        raise click.ClickException(
+            f"{path} is of an unfinished run; repeat its command to carry on"
+        )
     written_by_us = hdf5.format_of(path)
     if written_by_us == "wlpeaks network":
         from wlpeaks import cnn
@@ -91,9 +97,8 @@ def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
         return facts | {"epochs_done": len(trained.history), "finished": trained.test is not None}
     if written_by_us:
         return {"kind": "summaries", **summaries_facts(Summaries.load(path))}
-    if (is_map_file(Path(path).name) or path.lower().endswith(".h5")) and not (
-        settings["labels"] or settings["key"]
-    ):
+    has_many = settings["labels"] or settings["key"] or settings["pixel_mask"]
+    if is_map_file(Path(path).name) and not (has_many or is_packed(path) or is_listing(Path(path))):
         return {"kind": "map", **_map_facts(read_map(path, settings["pixel_arcmin"]))}
     return {"kind": "suite", **_suite_facts(options.open_suite(path, **settings))}
 

@@ -9,9 +9,22 @@ from typing import Any
 
 import click
 
+from wlpeaks._runtime.outputs import note_inputs
+
 Command = Callable[..., Any]
 
-PATH = click.Path(path_type=Path)
+
+class _Input(click.Path):
+    """A file that the command reads, and so must not write."""
+
+    def convert(self, *arguments: Any) -> Any:
+        path: Any = super().convert(*arguments)
+        note_inputs([path])
+        return path
+
+
+PATH = _Input(path_type=Path)
+OUTPUT = click.Path(path_type=Path)
 POSITIVE = click.FloatRange(0, min_open=True)
 COUNT = click.IntRange(1)
 
@@ -52,12 +65,12 @@ def picture(name: str, help: str) -> Callable[[Command], Command]:
             raise click.BadParameter(f"{path} must end in .png, .pdf, .svg, .jpg or .eps")
         return path
 
-    return click.option(name, type=PATH, callback=check, help=help)
+    return click.option(name, type=OUTPUT, callback=check, help=help)
 
 
 def output(help: str, **settings: Any) -> Callable[[Command], Command]:
     settings.setdefault("required", "default" not in settings)
-    return click.option("-o", "--output", type=PATH, help=help, **settings)
+    return click.option("-o", "--output", type=OUTPUT, help=help, **settings)
 
 
 class Cosmology(click.ParamType):
@@ -69,14 +82,14 @@ class Cosmology(click.ParamType):
         return "OMEGA_M,SIGMA_8"
 
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        from wlpeaks.suites.names import folder_parameters
+        from wlpeaks.suites.names import folder_numbers, is_cosmology
 
         parts = [part.rpartition("=") for part in value.split(",")]
         try:
             if all(name for name, _, _ in parts):
                 return {name.strip(): float(number) for name, _, number in parts}
-            if named := folder_parameters(value):
-                return named
+            if is_cosmology(value):
+                return folder_numbers(value)
             omega_m, sigma_8 = map(float, value.split(","))
         except ValueError:
             self.fail(f"write {value!r} like 0.26,0.8 or omega_m=0.26,sigma_8=0.8", param, ctx)
@@ -130,7 +143,7 @@ def open_suite(
 
     if path is None:
         return None
-    return layouts.open_suite(
+    found = layouts.open_suite(
         path,
         pixel_arcmin=pixel_arcmin,
         redshift=redshift or None,
@@ -140,6 +153,8 @@ def open_suite(
         pixel_mask=pixel_mask,
         key=key or None,
     )
+    note_inputs(found.files)
+    return found
 
 
 suite_options = stack(
@@ -158,7 +173,9 @@ suite_options = stack(
         help="A table of parameters to join, or the labels of an array of maps.",
     ),
     click.option(
-        "--label-names", metavar="A,B", help="The names of the columns of an array of labels."
+        "--label-names",
+        metavar="A,B",
+        help="The columns or folder names that are parameters; s8=sigma_8 renames one.",
     ),
     click.option(
         "--pixel-mask", type=PATH, help="The mask of an array that holds only unmasked pixels."

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ _OPTIONS = {
     "measures": "measure",
     "names": "label-names",
     "noise": "noise-map",
+    "parameters": "parameter",
     "priors": "prior",
     "survey": "like",
 }
@@ -30,14 +32,16 @@ def _printable(text: str) -> str:
 
 
 def _as_option(argument: re.Match[str]) -> str:
-    name, value = argument.groups()
+    name, value, other = argument.groups()
     option = _OPTIONS.get(name, name.replace("_", "-"))
-    return f"--{option} {value}" if value else f"--{option}"
+    if other == "False":
+        return f"--no-{option}"
+    return f"--{option} {shlex.quote(value)}" if value else f"--{option}"
 
 
 def say(message: str) -> None:
     """The library names an argument like `pixel_arcmin=`, which here is the option --pixel-arcmin."""
-    message = re.sub(r"`(\w+)=(?:'([^`]*)'|[^`]*)`", _as_option, message)
+    message = re.sub(r"`(\w+)=(?:'([^`]*)'|([^`]*))`", _as_option, message)
     print(_printable(message), file=sys.stderr, flush=True)
 
 

@@ -3,11 +3,13 @@
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
+from wlpeaks._runtime.outputs import note_inputs
 from wlpeaks.cli.options import COUNT, PATH, POSITIVE, Command, bundle, choice, stack
 
 
@@ -29,8 +31,8 @@ def _survey(
     like: Path | None,
     rotate_galaxies: bool,
 ) -> Any:
-    from wlpeaks.forward.survey import PRESETS, Survey
-    from wlpeaks.io.maps import read_map
+    from wlpeaks.forward.survey import Survey
+    from wlpeaks.io.maps import read_layer
 
     given: dict[str, Any] = {
         "pixel_arcmin": resolution,
@@ -38,11 +40,8 @@ def _survey(
         "redshift_bins": redshift_bins,
     }
     given |= {"n_gal": n_gal[0] if len(n_gal) == 1 else n_gal or None}
-    given |= {
-        name: read_map(path, 1.0).data
-        for name, path in [("mask", mask), ("noise", noise_map)]
-        if path
-    }
+    layers = {"mask": mask, "noise": noise_map}
+    given |= {name: read_layer(path, name) for name, path in layers.items() if path}
     given = {name: value for name, value in given.items() if value is not None}
     if like:
         if given or preset:
@@ -54,7 +53,7 @@ def _survey(
         raise click.UsageError("--rotate-galaxies needs the mass map that holds them; add --like")
     if noise_map:
         given.setdefault("n_gal", None)
-    survey = Survey(**PRESETS[preset or default] | given)
+    survey = replace(Survey.of(preset or default, redshift_bins), **given)
     if sigma_e is not None and survey.n_gal is None:
         raise click.UsageError("--sigma-e needs a galaxy density; add --n-gal")
     return survey
@@ -106,6 +105,7 @@ def _imported(module: str, name: str) -> Any:
     file = Path(module if module.endswith(".py") else module.replace(".", "/") + ".py")
     if not file.is_file():
         return pkgutil.resolve_name(f"{module}:{name}")
+    note_inputs([file])
     # Code that is run, not imported, travels whole to workers that have no such file.
     sys.path.append(str(file.absolute().parent))
     return runpy.run_path(str(file))[name]
@@ -133,6 +133,7 @@ def _measure(text: str) -> Any:
     from wlpeaks.statistics.statistic import Statistic
 
     if is_map_file(Path(text).name):
+        note_inputs([text])
         return Statistic(read_map(text).data, name=Path(text).stem)
     is_known = re.split("[:@*]", text.strip().lower())[0] in built_in_names()
     if not is_known and (":" in text or text.endswith(".py")):

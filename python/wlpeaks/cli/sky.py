@@ -27,9 +27,8 @@ def _numbers(_: Any, option: Any, text: str | None) -> tuple[float, ...] | None:
 @click.option(
     "--pixel-arcmin",
     type=options.POSITIVE,
-    default=1.0,
     metavar="X",
-    help="The map's pixel size. Default: 1.",
+    help="The map's pixel size. Default: 1, or more where galaxies are sparse.",
 )
 @click.option(
     "--smoothing",
@@ -46,8 +45,11 @@ def _numbers(_: Any, option: Any, text: str | None) -> tuple[float, ...] | None:
     )
 )
 @click.option("--weight", metavar="COLUMN", help="Default: weight, if there is one.")
-@click.option("--flip-e1", is_flag=True, help="Change the sign of e1.")
-@click.option("--flip-e2", is_flag=True, help="Change the sign of e2.")
+@click.option(
+    "--unit", metavar="UNIT", help="Of the positions, such as rad or h,deg; replaces the table's."
+)
+@click.option("--flip-e1/--no-flip-e1", default=None, help="Change the sign of e1, or keep it.")
+@click.option("--flip-e2/--no-flip-e2", default=None, help="Change the sign of e2, or keep it.")
 @click.option("--redshift", metavar="COLUMN", help="For a stack of redshift bins.")
 @click.option("--redshift-edges", callback=_numbers, metavar="0.2,0.7,1.5", help="Their edges.")
 @click.option(
@@ -62,8 +64,9 @@ def _numbers(_: Any, option: Any, text: str | None) -> tuple[float, ...] | None:
 def massmap(catalogue: Path, output: Path, overwrite: bool, as_json: bool, **how: Any) -> None:
     """Make a convergence map from a shear catalogue.
 
-    CATALOGUE is a FITS, HDF5 or CSV table. Shear is for x along increasing RA and y along
-    increasing Dec; if the data clearly have another convention, it says which option to add.
+    CATALOGUE is a FITS, HDF5, Parquet or text table. Shear is for x along increasing RA and y along
+    increasing Dec: give --no-flip-e2 if the catalogue's is, or --flip-e2 if its x runs the other
+    way. With neither, it goes on only if the data confirm the signs.
     """
     from wlpeaks._runtime.outputs import check_output
     from wlpeaks.io.formats.mass_map import write_mass_map

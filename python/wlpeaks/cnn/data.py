@@ -1,6 +1,7 @@
 """Tiles for the networks. A batch is a function of the seed, the epoch and the step alone."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,8 @@ from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.model import ForwardModel
 from wlpeaks.forward.survey import Survey
 from wlpeaks.statistics.summaries import AREA_TOLERANCE
-from wlpeaks.suites.suite import Suite
+from wlpeaks.suites.passes import fetched
+from wlpeaks.suites.suite import Model, Suite
 
 LARGEST_TILE = 256
 _GROUP_BYTES = 2**28  # Tiles are shuffled within groups of maps of this size.
@@ -69,19 +71,28 @@ class MapStore:
         self.map_bytes = 4 * int(np.prod(survey.shape))
         self._cache: dict[int, Array] = {}
 
-    def _load(self, index: int) -> Array:
-        if index in self._cache:
-            return self._cache[index]
-        kappa = self.suite[self._models[index]].load(self._positions[index])
-        # A copy, because the map may be a view of an open file.
-        signal = self._forward.resample(kappa, {"threads": 1, "device": None}).astype(np.float32)
-        if len(self._cache) * signal.nbytes < _CACHE_BYTES:
-            self._cache[index] = signal
-        return signal
+    def _signal(self, model: Model) -> Array:
+        # A copy, because the map may be a view of its file.
+        signal = self._forward.resample(model.load(0), {"threads": 1, "device": None})
+        return signal.astype(np.float32)
+
+    def _signals(self, indices: list[int]) -> Array:
+        models = {
+            i: self.suite[self._models[i]].take([self._positions[i]])
+            for i in indices
+            if i not in self._cache
+        }
+        order = sorted(models, key=lambda i: models[i].position or ("", 0))
+        loaded = in_order(self._signal, fetched(models[i] for i in order), self.threads)
+        fresh = dict(zip(order, loaded, strict=True))
+        self._cache.update(
+            islice(fresh.items(), max(_CACHE_BYTES // self.map_bytes - len(self._cache), 0))
+        )
+        return np.stack([fresh[i] if i in fresh else self._cache[i] for i in indices])
 
     def observe(self, indices: Array, draw: int) -> Array:
         """Draw 0 has the noise that the peak statistics see for the same seed."""
-        maps = np.stack(list(in_order(self._load, indices.tolist(), self.threads)))
+        maps = self._signals(indices.tolist())
         draws = Draws.of(self.seed, self._keys[indices], self.realisations[indices], draw)
         return self._forward.simulate(maps, draws, {"threads": self.threads, "device": None}).data
 

@@ -93,7 +93,7 @@ class Trainer:
                 )
 
     def _save(self) -> None:
-        self.result.resume = self._state() if self.result.test is None else {}
+        self.result.resume = self._state()
         if self.path and self.team.rank == 0:
             self.result.save(self.path, overwrite=True)
 
@@ -210,4 +210,4 @@ class Trainer:
                     self._save()
                 advance(1)
         self.result.test = self._score("test", self.result.network)
-        self._save()
+        self.result.resume = {}

@@ -1,8 +1,8 @@
 """Setting up a training run, or finding the one to carry on."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import torch
 from wlpeaks import _native
 from wlpeaks._runtime import progress
 from wlpeaks._runtime.digests import fingerprint
+from wlpeaks._runtime.journal import journal_path
 from wlpeaks._runtime.outputs import check_output, exclusive
 from wlpeaks._types import Array, PathLike
 from wlpeaks.cnn.data import MapStore, default_tile
@@ -58,27 +59,35 @@ def _scaling(store: MapStore, training: Array, recipe: Recipe) -> dict[str, Any]
     }
 
 
-def _unfinished(
-    path: Path | None, settings: dict[str, Any], overwrite: bool
-) -> TrainedNetwork | None:
-    if path is None:
-        return None
-    if path.is_file() and not overwrite:
-        try:
-            earlier = TrainedNetwork.load(path)
-        except InputError:
-            earlier = None
-        if earlier is not None and earlier.test is None:
-            if changed := [
-                key for key, value in settings.items() if earlier.settings[key] != value
-            ]:
-                raise InputError(
-                    f"{path} is an unfinished run with another {', '.join(changed)}; "
-                    "repeat its command, or start again with `overwrite=True`"
-                )
-            return earlier
-    check_output(path, overwrite)
+def _unfinished(path: Path) -> TrainedNetwork | None:
+    with suppress(InputError, FileNotFoundError):
+        earlier = TrainedNetwork.load(path)
+        return earlier if earlier.test is None else None
     return None
+
+
+def _checkpoint(
+    output: Path, settings: dict[str, Any], overwrite: bool, inputs: Iterable[PathLike]
+) -> tuple[Path, TrainedNetwork | None]:
+    """Where the run saves as it goes, and the unfinished run there if it has these settings.
+
+    That is the output itself, unless it holds something else, which must last until the run ends.
+    """
+    earlier = _unfinished(check_output(output, True, inputs))
+    path = output
+    if earlier is None and (output.exists() or journal_path(output).exists()):
+        check_output(output, overwrite)
+        path = check_output(journal_path(output), True)
+        earlier = _unfinished(path)
+        if earlier is None:
+            check_output(path, overwrite)
+    changed = [key for key, value in settings.items() if earlier and earlier.settings[key] != value]
+    if changed and not overwrite:
+        raise InputError(
+            f"{path} is an unfinished run with another {', '.join(changed)}; "
+            "repeat its command, or start again with `overwrite=True`"
+        )
+    return path, None if changed else earlier
 
 
 @contextmanager
@@ -119,6 +128,7 @@ def train(
     ----------
     output
         The checkpoint, saved every minute. If it holds the same run unfinished, that carries on.
+        A finished network there, if it may be overwritten, stays until the new one is complete.
     network
         ``ribli``, ``gupta`` or ``interpretable``.
     survey
@@ -167,7 +177,10 @@ def train(
         }
         if path and team.rank == 0:
             locks.enter_context(exclusive(path))
-        result = _unfinished(path, json.loads(json.dumps(settings)), overwrite)
+        checkpoint, result = None, None
+        if path:
+            stored = json.loads(json.dumps(settings))
+            checkpoint, result = _checkpoint(path, stored, overwrite, suite.files)
         if result is None:
             torch.manual_seed(seed)
             module = build(network, side, len(names))
@@ -176,6 +189,10 @@ def train(
                 module, survey, settings | _scaling(store, split["train"], plan), split
             )
         else:
-            progress.note(f"Carrying on with {path}")
-        Trainer(result, plan, store, team, path).run()
+            progress.note(f"Carrying on with {checkpoint}")
+        Trainer(result, plan, store, team, checkpoint).run()
+        if path and checkpoint and team.rank == 0:
+            result.save(path, overwrite=True)
+            if checkpoint != path:
+                checkpoint.unlink(missing_ok=True)
     return result

@@ -1,7 +1,7 @@
 """A smooth model of the data vector over the parameters, and posteriors from it."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +33,8 @@ _GRID_POINTS = {1: 2**12, 2: 2**14, 3: 2**16, 4: 2**17}  # By the number of para
 class Emulator:
     """Posteriors from a Gaussian process through the simulations' compressed means.
 
-    Every parameter that varies is modelled, so each result is marginalised over the others. The
+    Every parameter that varies is modelled, unless `parameters` chooses among them, so each result
+    is marginalised over the others. The
     covariance is that of the simulations nearest the data, plus the emulator's leave-one-out error
     there. The default prior is flat inside the convex hull of the simulations.
 
@@ -62,8 +63,9 @@ class Emulator:
     The likelihood is the multivariate Student-t of Sellentin & Heavens (2016).
     """
 
-    def __init__(self, summaries: Summaries) -> None:
+    def __init__(self, summaries: Summaries, parameters: Sequence[str] | None = None) -> None:
         check_summaries(summaries)
+        summaries = summaries.with_parameters(parameters)
         self.names = fitted_names(summaries.parameters)
         dims = len(self.names)
         counts = [len(rows) for rows in summaries.values]

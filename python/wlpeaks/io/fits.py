@@ -1,187 +1,242 @@
-"""Images in FITS files, and the pixel scale in their headers."""
+"""Images in FITS files, and the checksums of those that wlpeaks writes."""
 
-import gzip
 import io
 import math
-import mmap
 import os
+import re
 import warnings
-from collections.abc import Mapping
-from typing import Any, BinaryIO
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from wlpeaks import _native
 from wlpeaks._native.arrays import check_size
-from wlpeaks._types import Array
+from wlpeaks._runtime.outputs import atomic_output
+from wlpeaks._types import Array, PathLike
 from wlpeaks.errors import InputError
-from wlpeaks.sky.maps import same_scale
+from wlpeaks.io import kinds, wcs
+from wlpeaks.io.wcs import Header
 
+SUFFIXES = tuple(a + b for a in (".fits", ".fit", ".fts") for b in ("", ".gz", ".bz2", ".fz"))
 _BLOCK = 2880
 _CARD = 80
 _MAPPED_BYTES = 2**20  # Smaller images are quicker to copy.
 _MAX_PLAIN_BLOCKS = 64
-_WANTED = (
+_KEYS = (
     b"BITPIX",
     b"NAXIS",
-    b"ANGLE",
     b"BSCALE",
     b"BZERO",
-    b"CD",
-    b"PC",
-    b"CTYPE",
-    b"CUNIT",
     b"SMOOTH",
     b"WLPEAKS",
+    *map(str.encode, wcs.KEYS),
 )
-_ARCMIN_PER = {"deg": 60.0, "degree": 60.0, "arcmin": 1.0, "arcsec": 1 / 60, "rad": 10800 / math.pi}
+_PLAIN_CARD = re.compile(
+    rb"(?=.{8}= )([A-Z0-9_-]+) *= +(?:([-+]?\d+)|([-+]?(?:\d+\.?\d*|\.\d+)(?:[Ee][-+]?\d+)?)|'([ -%(-~]*)')"
+    rb" *(?:/[ -~]*)?"
+)
+_STORAGE = re.compile(
+    r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|[PG]COUNT|EXTEND|EXTNAME|BZERO|BSCALE|CHECKSUM|DATASUM"
+)
+# Other tools' checksums are often stale, since astropy keeps them when it saves a changed image.
+_SIGNATURE = "checked by wlpeaks"
 
-Header = Mapping[str, Any]
 
-
-def _card_value(card: str) -> str | int | float:
-    text = card[9:].partition("/")[0].strip()
-    if text[0] == "'":
-        return text.strip("' ")
-    return int(text) if text.lstrip("-").isdigit() else float(text)
+class _Plain(NamedTuple):
+    header: Header
+    raw: bytes
 
 
 def _is_plain_image(header: Header) -> bool:
     unscaled = header.get("BSCALE", 1) == 1 and header.get("BZERO", 0) == 0
-    sides = header.get("NAXIS1"), header.get("NAXIS2")
-    is_image = header.get("NAXIS") == 2 and all(type(n) is int and n > 0 for n in sides)
-    return header.get("BITPIX") in (-32, -64) and unscaled and is_image
+    numbers = [header.get(key) for key in ("BITPIX", "NAXIS", "NAXIS1", "NAXIS2")]
+    is_whole = all(type(number) is int for number in numbers)
+    return is_whole and unscaled and numbers[0] in (-32, -64) and numbers[1] == 2
 
 
-def _plain_header(file: BinaryIO) -> Header | None:
-    """The keys that matter, if the file starts with an unscaled floating-point image."""
+@lru_cache(maxsize=16)
+def _plain_card(card: bytes) -> tuple[str, Any] | None:
+    if not (match := _PLAIN_CARD.fullmatch(card)):
+        return None
+    key, whole, real, string = match.groups()
+    return key.decode(), int(whole) if whole else float(real) if real else string.decode().rstrip()
+
+
+def _plain_header(file: BinaryIO) -> _Plain | None:
+    """The keys that matter, if the file starts with an unscaled floating-point image.
+
+    Any such key that is not written just as the standard says leaves the file to astropy.
+    """
     header: dict[str, Any] = {}
-    for number in range(_MAX_PLAIN_BLOCKS):
-        block = file.read(_BLOCK)
-        if len(block) < _BLOCK or (number == 0 and not block.startswith(b"SIMPLE  =")):
+    raw = b""
+    for _ in range(_MAX_PLAIN_BLOCKS):
+        raw += (block := file.read(_BLOCK))
+        if len(block) < _BLOCK or not raw.startswith(b"SIMPLE  =                    T"):
             return None
         for at in range(0, _BLOCK, _CARD):
-            if block.startswith(b"END     ", at):
-                return header if _is_plain_image(header) else None
-            if block.startswith(_WANTED, at) and block[at + 8] == ord("="):
-                card = block[at : at + _CARD].decode("latin-1")
-                try:
-                    header[card[:8].rstrip()] = _card_value(card)
-                except (ValueError, IndexError):
+            card = block[at : at + _CARD]
+            if card.startswith(b"END"):
+                is_plain = card.rstrip(b" ") == b"END" and _is_plain_image(header)
+                if is_plain or card[3:8].isspace():
+                    return _Plain(header, raw) if is_plain else None
+            elif card.upper().lstrip().startswith(_KEYS):
+                if (parsed := _plain_card(card)) is None or parsed[0] in header:
                     return None
+                header[parsed[0]] = parsed[1]
     return None
 
 
-def _read_plain(file: BinaryIO, header: Header) -> Array:
-    shape = (header["NAXIS2"], header["NAXIS1"])
-    dtype = np.dtype(f">f{-header['BITPIX'] // 8:.0f}")
+def _check_sums(header: bytes, data: Array | bytes) -> None:
+    """With its CHECKSUM, the words of a whole HDU add up to a ones' complement zero."""
+    if _SIGNATURE.encode() not in header:
+        return
+    total = sum(_native.fits_sum(np.frombuffer(part, np.uint8)) for part in (header, data))
+    if total % (2**32 - 1):
+        raise InputError(
+            "it is damaged: it does not match its checksum. If you changed it on purpose, "
+            "save it with astropy's checksum=True"
+        )
+
+
+def _read_plain(file: BinaryIO, plain: _Plain) -> Array:
+    shape = (plain.header["NAXIS2"], plain.header["NAXIS1"])
+    dtype = np.dtype(f">f{-plain.header['BITPIX'] // 8}")
     check_size(shape, "the image")
-    start = file.tell()
+    if min(shape) < 1:
+        raise InputError("it holds no image")
+    start = len(plain.raw)
     present = file.seek(0, os.SEEK_END) - start
     needed = math.prod(shape) * dtype.itemsize
-    file.seek(start)
+    data = None
     if present >= needed >= _MAPPED_BYTES and isinstance(getattr(file, "raw", None), io.FileIO):
-        # The kernels then read the page cache itself. The mapping ends with the array.
-        flags = mmap.MAP_SHARED | getattr(mmap, "MAP_POPULATE", 0)
-        pages = mmap.mmap(file.fileno(), start + needed, flags, mmap.PROT_READ)
-        return np.frombuffer(pages, dtype, offset=start).reshape(shape)
-    if present >= needed:
-        data = np.empty(shape, dtype)
-        present = file.readinto(data.view(np.uint8).data)  # type: ignore[attr-defined]
-    if present < needed:
+        # The kernels then read the page cache itself. Some file systems refuse this.
+        pages = _native.mapped_bytes(file.fileno(), start + needed)
+        data = None if pages is None else pages[start:]
+    if data is None and present >= needed:
+        data = np.empty(needed, np.uint8)
+        file.seek(start)
+        present = file.readinto(data.data)  # type: ignore[attr-defined]
+    if data is None or present < needed:
         raise InputError(f"it is truncated: {present:,} of the image's {needed:,} bytes are there")
-    return data
+    _check_sums(plain.raw, data)
+    return data.view(dtype).reshape(shape)
 
 
-def _wanted_keys(header: Header) -> dict[str, Any]:
-    """astropy parses a card when it is read, so a malformed one that does not matter does no harm."""
-    return {key: header[key] for key in header if key.encode().startswith(_WANTED)}
-
-
-def _decompressed(file: BinaryIO) -> BinaryIO:
-    """All of a gzipped file, because only its end has the checksum."""
-    with gzip.open(file) as stream:
-        if header := _plain_header(stream):  # type: ignore[arg-type]
-            check_size((header["NAXIS2"], header["NAXIS1"]), "the image")
+def _whole(file: BinaryIO) -> BinaryIO:
+    """All of a compressed file, because only its end has the checksum."""
+    if kinds.kind_of(file) not in kinds.COMPRESSIONS:
+        return file
+    with kinds.decompressed(file) as stream:
+        if plain := _plain_header(stream):
+            check_size((plain.header["NAXIS2"], plain.header["NAXIS1"]), "the image")
+            return io.BytesIO(plain.raw + stream.read())
         stream.seek(0)
         return io.BytesIO(stream.read())
 
 
-def _read_with_astropy(file: BinaryIO, key: str | int | None) -> tuple[Array, Header]:
+@contextmanager
+def opened(file: BinaryIO, memmap: bool = False) -> Iterator[Any]:
+    """astropy's list of HDUs, which it reads as they are asked for."""
     from astropy.io import fits
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="astropy")
-        with fits.open(file, memmap=False) as hdus:
-            candidates = hdus
-            if key is not None:
-                candidates = [hdus[int(key) if str(key).isdecimal() else key]]
-            for hdu in candidates:
-                if hdu.is_image and len(hdu.shape) > 0:
-                    check_size(hdu.shape, "the image")
-                    try:
-                        return hdu.data, _wanted_keys(hdus[0].header) | _wanted_keys(hdu.header)
-                    except (TypeError, ValueError, EOFError):
-                        raise InputError("it is truncated: the image is incomplete") from None
-            if any(hdu.header.get("PIXTYPE") == "HEALPIX" for hdu in hdus):
-                raise InputError("it is a HEALPix map; project it onto flat patches first")
-            if any(not hdu.is_image for hdu in hdus):
-                raise InputError("it holds a table, not the image of a flat map")
+        with fits.open(_whole(file), memmap=memmap) as hdus:
+            yield hdus
+
+
+def check_hdu(hdu: Any) -> None:
+    place = hdu.fileinfo()
+    file = place["file"]
+    file.seek(place["hdrLoc"])
+    header = file.read(place["datLoc"] - place["hdrLoc"])
+    if _SIGNATURE.encode() in header:
+        _check_sums(header, file.read(place["datSpan"]).ljust(place["datSpan"], b"\0"))
+
+
+def _keys(hdu: Any) -> dict[str, Any]:
+    """The cards, mended where astropy can."""
+    hdu.verify("silentfix+ignore")
+    return {key: hdu.header[key] for key in hdu.header if key not in ("", "COMMENT", "HISTORY")}
+
+
+def _header(hdus: Any, hdu: Any) -> Header:
+    """An HDU's own keys. With INHERIT and no scale of its own, it has the primary's too."""
+    own = _keys(hdu)
+    inherits = own.get("INHERIT") is True and not any(k.startswith(("ANGLE", "CD")) for k in own)
+    return _keys(hdus[0]) | own if inherits else own
+
+
+def _image(hdus: Any, key: str | int | None, preferred: Sequence[str]) -> Any:
+    candidates = hdus
+    if key is not None:
+        try:
+            candidates = [hdus[int(key) if str(key).isdecimal() else key]]
+        except LookupError:
+            names = ", ".join(hdu.name or str(i) for i, hdu in enumerate(hdus[:50]))
+            raise InputError(f"it has no {key}, only {names}") from None
+    elif preferred:
+        candidates = sorted(hdus, key=lambda hdu: hdu.name.lower() not in preferred)
+    for hdu in candidates:
+        if hdu.is_image and len(hdu.shape) > 0:
+            check_size(hdu.shape, "the image")
+            return hdu
+    if any(hdu.header.get("PIXTYPE") == "HEALPIX" for hdu in hdus):
+        raise InputError("it is a HEALPix map; project it onto flat patches first")
+    if any(not hdu.is_image for hdu in hdus):
+        raise InputError("it holds a table, not the image of a flat map")
     raise InputError("it holds no image, or is truncated")
 
 
-def read_image(file: BinaryIO, key: str | int | None = None) -> tuple[Array, Header]:
-    """The first image, or the HDU that `key` names, in the file's byte order.
+def read_with_astropy(
+    file: BinaryIO, key: str | int | None = None, preferred: Sequence[str] = ()
+) -> tuple[Array, Header]:
+    """The first image, the one that `key` names or one of a preferred name; and all of its header."""
+    with opened(file) as hdus:
+        hdu = _image(hdus, key, preferred)
+        check_hdu(hdu)
+        header = _header(hdus, hdu)
+        try:
+            return hdu.data, header
+        except (TypeError, ValueError, EOFError):
+            raise InputError("it is truncated: the image is incomplete") from None
+
+
+def read_header(file: BinaryIO, key: str | int | None = None) -> dict[str, Any]:
+    """What an image's header says besides how it is stored."""
+    with opened(file) as hdus:
+        header = _header(hdus, _image(hdus, key, ()))
+    return {key: value for key, value in header.items() if not _STORAGE.fullmatch(key)}
+
+
+def read_image(
+    file: BinaryIO, key: str | int | None = None, preferred: Sequence[str] = ()
+) -> tuple[Array, Header]:
+    """Like `read_with_astropy`, with at least the keys of the pixel scale.
 
     Opening a file with astropy takes longer than counting its peaks, so the plain images that
     simulations write are read directly.
     """
-    is_gzipped = file.read(2) == b"\x1f\x8b"
+    file = _whole(file)
+    if key is None and not preferred and (plain := _plain_header(file)):
+        return _read_plain(file, plain), plain.header
     file.seek(0)
-    file = _decompressed(file) if is_gzipped else file
-    header = _plain_header(file) if key is None else None
-    if header is not None:
-        return _read_plain(file, header), header
-    file.seek(0)
-    return _read_with_astropy(file, key)
+    return read_with_astropy(file, key, preferred)
 
 
-def _wcs_matrix(header: Header) -> Array | None:
-    """Arcminutes on the sky per pixel, or None if the header does not say."""
-    axes = (1, 2)
-    if "CD1_1" in header or "CD1_2" in header:
-        matrix = np.array([[header.get(f"CD{i}_{j}", 0) for j in axes] for i in axes], float)
-    elif "CDELT1" in header or "CDELT2" in header or "PC1_1" in header:
-        either = header.get("CDELT1", header.get("CDELT2", 1))
-        steps = np.array([[header.get(f"CDELT{i}", either)] for i in axes], float)
-        matrix = steps * [[float(header.get(f"PC{i}_{j}", i == j)) for j in axes] for i in axes]
-    else:
-        return None
-    unit, kind = (str(header.get(key, "")).strip().lower() for key in ("CUNIT1", "CTYPE1"))
-    if not unit:
-        # Degrees are the standard's unit on the sky. A bare step counts only if it is too small to
-        # be anything else; CDELT = 1 is a placeholder.
-        on_sky = kind.startswith(("ra", "dec")) or kind[1:4] in ("lon", "lat")
-        size = np.abs(matrix).max()
-        unit = "deg" if (on_sky and size != 1) or (not kind and size < 0.1) else ""
-    factor = _ARCMIN_PER.get(unit.removesuffix("s"))
-    return None if factor is None else matrix * factor
+def write(path: PathLike, hdus: Sequence[Any], overwrite: bool, *, sync: bool = True) -> None:
+    """Write astropy's HDUs, each with its checksums."""
+    from astropy.io import fits
 
-
-def pixel_scale(header: Header, shape: tuple[int, ...]) -> float | None:
-    """The side of a pixel in arcminutes, from WCS keys or from ANGLE, a square map's side in degrees."""
-    angle = header.get("ANGLE")
-    from_angle = None
-    if isinstance(angle, int | float) and 0 < angle < math.inf and shape[-1] == shape[-2]:
-        from_angle = 60 * angle / shape[-1]
-    matrix = _wcs_matrix(header)
-    if matrix is None or not np.isfinite(matrix).all() or not matrix.any():
-        return from_angle
-    width, height = np.hypot(*matrix)
-    cure = "resample it, or give the scale with `pixel_arcmin=`"
-    if not same_scale(width, height):
-        raise InputError(f"its pixels are not square ({width:.4g} by {height:.4g} arcmin); {cure}")
-    if from_angle is not None and not same_scale(from_angle, width):
-        raise InputError(
-            f"ANGLE gives {from_angle:.4g} arcmin pixels but the WCS {width:.4g}; {cure}"
-        )
-    return from_angle or math.sqrt(width * height)
+    if not Path(path).name.lower().endswith(SUFFIXES):
+        raise InputError(f"{path} must end in .fits")
+    whole = fits.HDUList(list(hdus))
+    whole.update_extend()
+    for hdu in whole:
+        hdu.add_checksum(when=_SIGNATURE)
+    with atomic_output(path, overwrite, sync=sync) as draft:
+        whole.writeto(draft)

@@ -1,79 +1,98 @@
 """Reading and writing one map."""
 
+import io
 import math
 import os
 import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wlpeaks._native.arrays import boolean_mask, check_size, host_array, precision
 from wlpeaks._runtime import npy
-from wlpeaks._runtime.outputs import atomic_output
 from wlpeaks._types import Array, PathLike
 from wlpeaks.errors import InputError, parsing, positive_number
-from wlpeaks.io import fits
+from wlpeaks.io import fits, packed, wcs
+from wlpeaks.io.kinds import kind_of
 from wlpeaks.io.sources import MapSource
 from wlpeaks.sky.maps import Map
 
-FITS_SUFFIXES = tuple(a + b for a in (".fits", ".fit", ".fts") for b in ("", ".gz", ".bz2", ".fz"))
-MAP_SUFFIXES = (*FITS_SUFFIXES, ".npy", ".npz", ".hdf5")
+MAP_SUFFIXES = (*fits.SUFFIXES, ".npy", ".npz", ".hdf5", ".h5")
+
+# What each layer of an observation is usually called, in a file that holds several.
+_NAMES = {
+    "map": ("kappa", "convergence", "map"),
+    "mask": ("mask", "footprint"),
+    "noise": ("noise", "std_noise", "noise_std", "sigma_noise", "noise_map", "sigma", "std", "rms"),
+}
 
 
 def is_map_file(name: str) -> bool:
     return name.lower().endswith(MAP_SUFFIXES) and not name.startswith(".")
 
 
-def _read_npz(file: BinaryIO, key: str | int | None) -> tuple[Array, float | None]:
+def _the_one(names: Sequence[str], layer: str) -> str:
+    """Of a file's images: the one that is named like the layer, or else the only one that may be it."""
+    plain = {name: name.rpartition("/")[2].lower() for name in names}
+    others = {name for other, usual in _NAMES.items() if other != layer for name in usual}
+    found = (
+        [name for name in names if plain[name] in _NAMES[layer]]
+        or [name for name in names if plain[name] not in others]
+        or names
+    )
+    if len(found) != 1:
+        listed = ", ".join(found if len(found) < 5 else [*found[:2], "...", found[-1]])
+        cure = "choose one with `key=`" if layer == "map" else f"call one {layer}"
+        raise InputError(f"it holds {len(found)} maps ({listed}); {cure}")
+    return found[0]
+
+
+def _read_npz(file: BinaryIO, key: str | int | None, layer: str) -> tuple[Array, float | None]:
     with zipfile.ZipFile(file) as archive:
         members = {name.removesuffix(".npy").lower(): name for name in archive.namelist()}
 
-        def read(name: str) -> Array:
+        def read(name: str, reader: Any = npy.read_array) -> Any:
             with archive.open(members[name]) as member:
-                return npy.read_array(member)
+                return reader(member)
 
-        names = [name for name in members if name not in ("mask", "pixel_arcmin")] or list(members)
-        preferred = ["kappa", "convergence", "map"] if key is None else [str(key).lower()]
-        chosen = [name for name in preferred if name in members]
-        if key is None and not chosen:
-            chosen = names
-        if len(chosen) != 1 and key is None:
-            chosen = [name for name in chosen if read(name).ndim >= 2]
-        if len(chosen) != 1:
-            raise InputError(
-                f"it holds the arrays {', '.join(members) or '(none)'}; "
-                "name the map kappa, or choose one with `key=`"
-            )
-        data = read(chosen[0])
-        if "mask" in members and chosen[0] != "mask":
+        if key is not None:
+            if (chosen := str(key).lower()) not in members:
+                raise InputError(f"it has no {key}, only {', '.join(list(members)[:50])}")
+        elif len(named := [name for name in members if name in _NAMES[layer]] or [*members]) == 1:
+            (chosen,) = named
+        else:
+            chosen = _the_one([n for n in named if len(read(n, npy.read_header).shape) > 1], layer)
+        data = read(chosen)
+        if "mask" in members and chosen != "mask":
             data = np.where(boolean_mask(read("mask")), data, np.float16(np.nan))
         scale = read("pixel_arcmin").item() if "pixel_arcmin" in members else None
     return data, None if scale is None else positive_number("pixel_arcmin", scale)
 
 
-def _read_hdf5(file: BinaryIO, key: str | int | None) -> Array:
-    """The dataset that `key` names, the `kappa` in the group that it names, or the only map."""
+def _read_hdf5(file: BinaryIO, key: str | int | None, layer: str) -> Array:
+    """The dataset that `key` names, or the layer in the group that it names or in the whole file."""
     import h5py
 
-    images: list[str] = []
-    with h5py.File(file, "r") as root:
-        if key is None or not isinstance(root.get(str(key)), h5py.Dataset):
-            group = root if key is None else root.get(str(key))
-            if group is None:
-                raise InputError(f"it has no {key}, only {', '.join(list(root)[:50])}")
-            group.visititems(
-                lambda _, item: images.append(item.name) if getattr(item, "ndim", 0) >= 2 else None
-            )
-            images = [name for name in images if name.lower().endswith("/kappa")] or images
-            if len(images) != 1:
-                listed = ", ".join(images if len(images) < 5 else [*images[:2], "...", images[-1]])
-                raise InputError(f"it holds {len(images)} maps ({listed}); choose one with `key=`")
-        dataset = root[images[0] if images else str(key)]
-        check_size(dataset.shape, "the dataset")
-        return dataset[()]
+    from wlpeaks.io import hdf5
+
+    # Links to other files are followed only from a file's name.
+    with h5py.File(file, "r") if isinstance(file, io.BytesIO) else hdf5.opened(file.name) as root:
+        if str(root.attrs.get("format", "")).startswith("wlpeaks"):
+            raise InputError(f"it holds {root.attrs['format']}, not a map")
+        item = root if key is None else root.get(str(key))
+        if item is None:
+            raise InputError(f"it has no {key}, only {', '.join(list(root)[:50])}")
+        if isinstance(item, h5py.Group):
+            images = {
+                dataset: name for name, dataset in hdf5.datasets(item).items() if dataset.ndim > 1
+            }
+            item = item[_the_one(list(images.values()), layer)]
+        check_size(item.shape, "the dataset")
+        return item[()]
 
 
 def _flat(data: Array) -> Array:
@@ -89,31 +108,32 @@ def _flat(data: Array) -> Array:
     return host_array(data)
 
 
-def _parse(file: BinaryIO, name: str, pixel_arcmin: float | None, key: str | int | None) -> Map:
+def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
     scale = None
     smoothing = 0.0
-    if name.lower().endswith(".npy"):
-        data = _flat(npy.read_array(file))
-    elif name.lower().endswith(".npz"):
-        data, scale = _read_npz(file, key)
-        data = _flat(data)
-    elif name.lower().endswith((".hdf5", ".h5")):
-        data = _flat(_read_hdf5(file, key))
+    kind = kind_of(file)
+    if kind == "npy":
+        data = npy.read_array(file)
+        if how.layer == "map" and data.ndim and (beside := packed.mask_beside(name, data.shape)):
+            mask = boolean_mask(npy.read_file(beside))
+            data, scale = packed.unpacked(data, mask), packed.known_scale(mask)
+    elif kind == "zip":
+        data, scale = _read_npz(file, how.key, how.layer)
+    elif kind == "hdf5":
+        data = _read_hdf5(file, how.key, how.layer)
     else:
-        data, header = fits.read_image(file, key)
-        data = _flat(data)
-        scale = None if pixel_arcmin else fits.pixel_scale(header, data.shape)
+        data, header = fits.read_image(file, how.key, _NAMES[how.layer] * (how.layer != "map"))
+        scale = None if how.pixel_arcmin else wcs.pixel_scale(header, _flat(data).shape)
         smoothing = float(header.get("SMOOTH", 0)) if "WLPEAKS" in header else 0.0
-    return Map(data, pixel_arcmin or scale, name, smoothing)
+    return Map(_flat(data), how.pixel_arcmin or scale, name, smoothing)
 
 
-def parse_map(
-    file: BinaryIO, name: str, pixel_arcmin: float | None, key: str | int | None = None
-) -> Map:
-    """The map in an open file, in the file's own type and byte order."""
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Whatever is wrong with a map's file is reported with its name."""
     with parsing(name, "a FITS, NumPy or HDF5 map"):
         try:
-            return _parse(file, name, pixel_arcmin, key)
+            yield
         except InputError as error:
             raise InputError(f"cannot read {name}: {error}") from None
 
@@ -124,6 +144,7 @@ class Files(MapSource):
 
     pixel_arcmin: float | None = None
     key: str | int | None = None
+    layer: str = "map"
 
     def __post_init__(self) -> None:
         if self.pixel_arcmin is not None:
@@ -131,7 +152,15 @@ class Files(MapSource):
 
     def load(self, item: str) -> Map:
         with open(item, "rb") as file:
-            return parse_map(file, item, self.pixel_arcmin, self.key)
+            return self.parse(file, item)
+
+    def parse(self, file: BinaryIO, name: str) -> Map:
+        """The map in an open file, in the file's own type and byte order."""
+        with reading(name):
+            return _parse(file, name, self)
+
+    def paths(self, items: Sequence[str]) -> Iterable[str]:
+        return items
 
     def name(self, item: str) -> str:
         return item
@@ -166,6 +195,18 @@ def read_map(
     return replace(found, data=found.data.astype(found.dtype.newbyteorder("=")))
 
 
+def read_layer(path: PathLike, layer: str) -> Array:
+    """The ``mask`` or the ``noise`` in a file, which may hold both."""
+    return Files(1.0, layer=layer).load(str(path)).data
+
+
+def read_header(path: PathLike, key: str | int | None = None) -> dict[str, Any]:
+    """The keys of the image that `read_map` reads, and none if the file is not FITS."""
+    with open(path, "rb") as file, reading(path):
+        is_fits = kind_of(file) not in ("npy", "zip", "hdf5")
+        return fits.read_header(file, key) if is_fits else {}
+
+
 def write_map(
     path: PathLike,
     kappa: ArrayLike,
@@ -173,7 +214,7 @@ def write_map(
     *,
     overwrite: bool = False,
 ) -> None:
-    """Write a map as FITS, with its pixel scale in the header."""
+    """Write a map as FITS, with its pixel scale and checksums in the header."""
     from astropy.io import fits as astropy_fits
 
     scale = pixel_arcmin or getattr(kappa, "pixel_arcmin", None)
@@ -183,7 +224,4 @@ def write_map(
         hdu.header["ANGLE"] = scale * data.shape[-1] / 60, "side of the map in degrees"
     elif scale:
         hdu.header.update(CDELT1=scale, CDELT2=scale, CUNIT1="arcmin", CUNIT2="arcmin")
-    if not Path(path).name.lower().endswith(FITS_SUFFIXES):
-        raise InputError(f"{path} must end in .fits")
-    with atomic_output(path, overwrite, sync=False) as draft:
-        hdu.writeto(draft)
+    fits.write(path, [hdu], overwrite, sync=False)

@@ -1,6 +1,6 @@
 """Where maps come from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Protocol
 
 from wlpeaks.sky.maps import Map
@@ -21,10 +21,18 @@ class MapSource(Protocol):
     def stamp(self, item: Any) -> Any:
         """Plain values that change when the map does, so that a resumed run measures it again."""
 
-    def stream(self, items: Sequence[Any]) -> Iterator[Map]:
-        """The maps in turn. A source may keep its file open meanwhile."""
-        return map(self.load, items)
+    def example(self, item: Any) -> Map:
+        """A map with the item's shape, type and scale, if one is quicker to get than its own."""
+        return self.load(item)
 
-    def position(self, item: Any) -> Any:
-        """For a source that can only be read forwards, a key that sorts the items in that order."""
+    def paths(self, items: Sequence[Any]) -> Iterable[str]:
+        """The files that they are read from, which no output may replace."""
+        return ()
+
+    def position(self, item: Any) -> tuple[str, int] | None:
+        """If the map is in a file that can only be read forwards: that file, and its place there."""
         return None
+
+    def fetch(self, items: Sequence[Any]) -> Iterator[Any]:
+        """The items in turn, ready for `load`. Those of such a file get their data from one pass."""
+        return iter(items)

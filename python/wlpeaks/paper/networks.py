@@ -12,6 +12,7 @@ from wlpeaks.errors import InputError
 from wlpeaks.forward.survey import Survey
 from wlpeaks.inference.scores import Evaluation
 from wlpeaks.sky.maps import same_scale
+from wlpeaks.suites.passes import fetched
 from wlpeaks.suites.suite import Suite
 
 if TYPE_CHECKING:
@@ -79,7 +80,7 @@ def test_score(trained: "TrainedNetwork", suite: Suite) -> Evaluation:
         assert trained.test is not None  # Only finished networks are scored.
         return trained.test
     parts = []
-    for _, model in suite.chunks():
+    for model in fetched(model for _, model in suite.chunks()):
         held_out = model.take(np.isin(model.realisations, trained.split["test"]))
         if len(held_out):
             true: dict[str, ArrayLike] = {**held_out.parameters, **held_out.labels}

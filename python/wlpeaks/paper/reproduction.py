@@ -48,7 +48,9 @@ def _digests(folder: Path) -> dict[str, str]:
     }
 
 
-def _check_replaceable(folder: Path, names: set[str], overwrite: bool) -> None:
+def _check_replaceable(
+    folder: Path, names: set[str], overwrite: bool, inputs: list[PathLike]
+) -> None:
     """A repeated run may replace its own files, unless they were edited or hold more networks."""
     record = folder / _WRITTEN
     written = json.loads(record.read_text()) if record.is_file() else {"files": {}, "networks": []}
@@ -58,7 +60,7 @@ def _check_replaceable(folder: Path, names: set[str], overwrite: bool) -> None:
         else set()
     )
     for name in _FILES:
-        check_output(folder / name, overwrite or name in dict(ours))
+        check_output(folder / name, overwrite or name in dict(ours), inputs)
 
 
 def _write(
@@ -120,7 +122,8 @@ def reproduce(
     centre = dict(suite[index].parameters)
     pipelines = experiments.pipelines_for(suite, seed)
     trained = networks.given_networks(checkpoints, suite, device)
-    _check_replaceable(folder, {*trained, *(networks.NETWORKS if cnn else ())}, overwrite)
+    names = {*trained, *(networks.NETWORKS if cnn else ())}
+    _check_replaceable(folder, names, overwrite, [*suite.files, *checkpoints])
     run = replace(run, output=folder / STAGES, overwrite=overwrite)
     how = EstimatorChoice("template", "varying", centre, threads, device)
     settings = {"seed": seed, "maps per survey": n_maps, "surveys": surveys, "fiducial": centre}

@@ -1,16 +1,18 @@
 """From galaxies on the sphere to mean shear on the pixels of a tangent plane."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 
 MAX_RADIUS_DEG, MAX_GRID_PIXELS = 20.0, 2**28
+_OVERVIEW_PIXELS = 2**15
 GALAXY = np.dtype([("pixel", "i4"), ("amplitude", "f4")])
 
 
@@ -59,7 +61,8 @@ def project(ra: Array, dec: Array, centre: tuple[float, float]) -> tuple[Array, 
     if len(cos_c) and cos_c.min() < math.cos(math.radians(MAX_RADIUS_DEG)):
         raise InputError(
             f"a galaxy lies over {MAX_RADIUS_DEG:g} degrees from RA {centre[0]:.2f}, Dec {centre[1]:.2f}, "
-            "too far for one flat map; split the catalogue into fields, and check that angles are in degrees"
+            "too far for one flat map; split the catalogue into fields, "
+            "or state the positions' unit with `unit=`"
         )
     x = cos_dec * sin_ra / cos_c
     y = (sin_d + sin0 * cos_dec * versine) / cos_c
@@ -73,12 +76,17 @@ def project(ra: Array, dec: Array, centre: tuple[float, float]) -> tuple[Array, 
     return x, y, rotation
 
 
-def middle_of(positions: Iterable[tuple[Array, Array]]) -> tuple[float, float]:
-    """The (RA, Dec) of the positions' mean unit vector, in degrees."""
-    ra, dec = (np.radians(np.concatenate(parts)) for parts in zip(*positions, strict=True))
-    x = np.mean(np.cos(dec) * np.cos(ra))
-    y = np.mean(np.cos(dec) * np.sin(ra))
-    z = np.mean(np.sin(dec))
+def middle_of(catalogue: Sequence[Galaxies]) -> tuple[float, float]:
+    """The (RA, Dec) of the galaxies' mean unit vector, in degrees."""
+    # The rounding of many galaxies averages out, and their sines are far quicker in float32.
+    precision = np.float32 if sum(len(part.ra) for part in catalogue) > 2**15 else np.float64
+    x = y = z = 0.0
+    for part in catalogue:
+        ra, dec = ((angle * (np.pi / 180)).astype(precision) for angle in (part.ra, part.dec))
+        ring = np.cos(dec)
+        x += np.sum(ring * np.cos(ra), dtype=float)
+        y += np.sum(ring * np.sin(ra), dtype=float)
+        z += np.sum(np.sin(dec), dtype=float)
     mean_ra = math.degrees(math.atan2(y, x))
     mean_dec = math.degrees(math.atan2(z, math.hypot(x, y)))
     return round(mean_ra, 6) % 360, round(mean_dec, 6)
@@ -98,10 +106,7 @@ class Grid:
         """The fewest pixels that hold the bounds (x or y, low or high), in radians."""
         bounds = np.degrees(bounds.astype(float)) * 60 / pixel_arcmin
         sizes = np.floor(np.ptp(bounds, axis=1) + 1e-3) + 1
-        if sizes.prod() > MAX_GRID_PIXELS or sizes.min() < 3:
-            raise InputError(
-                f"the map would have {sizes[1]:.0f} x {sizes[0]:.0f} pixels; choose another `pixel_arcmin=`"
-            )
+        sizes = np.minimum(sizes, 2**31)
         x, y = ((sizes - 1) / 2 - bounds.mean(axis=1)).tolist()
         return cls(centre, (x, y), pixel_arcmin, (int(sizes[1]), int(sizes[0])))
 
@@ -135,81 +140,83 @@ class Gridded(NamedTuple):
     shear: Array  # The weighted mean, and 0 in empty pixels.
     noise: Array  # The scatter of one of its components if the galaxies were randomly rotated.
     weight: Array
+    counts: Array
     galaxies: Array | None
 
 
-def _merged(parts: list[tuple[Array, ...]], rows: int) -> Iterator[tuple[Array, ...]]:
-    """Take the parts out of the list, joined into pieces of at least so many rows."""
-    while parts:
-        count = int(np.searchsorted(np.cumsum([len(part[0]) for part in parts]), rows)) + 1
-        taken = parts[:count]
-        del parts[:count]
-        yield taken[0] if len(taken) == 1 else tuple(map(np.concatenate, zip(*taken, strict=True)))
+class _OnPlane(NamedTuple):
+    x: Array
+    y: Array
+    weighted: Array  # The shear on the plane's axes, times the weight.
+    weight: Array
+    redshift_bin: Array | None
 
 
-def grid_galaxies(
-    catalogue: Iterable[Galaxies],
-    pixel_arcmin: float,
-    centre: tuple[float, float] | None,
-    bins: int | None,
-    keep: bool,
-) -> Gridded:
-    """Average the galaxies in pixels: (ny, nx), or (bins, ny, nx). With `keep`, list them too.
+class Field:
+    """A catalogue on the plane that touches the sky at `centre`, which by default is its middle."""
 
-    Notes
-    -----
-    Over a pixel's galaxies, with weights w and ellipticities e on the plane's axes::
+    def __init__(self, catalogue: Iterable[Galaxies], centre: tuple[float, float] | None) -> None:
+        parts = [part for part in catalogue if len(part.ra)]
+        if not parts:
+            raise InputError("the catalogue has no usable galaxies")
+        self.centre = centre or middle_of(parts)
+        self._parts = []
+        corners = []
+        while parts:  # Each part is freed as soon as it is projected.
+            part = parts.pop(0)
+            x, y, shear = project(part.ra, part.dec, self.centre)
+            shear *= part.shear  # In place: the rotation becomes the rotated shear.
+            self._parts.append(_OnPlane(x, y, shear * part.weight, part.weight, part.redshift_bin))
+            corners += [[x.min(), y.min()], [x.max(), y.max()]]
+        self._bounds = np.column_stack([np.min(corners, axis=0), np.max(corners, axis=0)])
+        self.sides_arcmin = np.degrees(np.ptp(self._bounds.astype(float), axis=1)) * 60  # x, y
 
-        shear = sum(w e) / sum(w)
-        noise = sqrt(sum(|w e|^2) / 2) / sum(w)
-    """
-    parts = [part for part in catalogue if len(part.ra)]
-    if not parts:
-        raise InputError("the catalogue has no usable galaxies")
-    step = sum(len(part.ra) for part in parts) // 20_000 + 1
-    centre = centre or middle_of((part.ra[::step], part.dec[::step]) for part in parts)
-    projected = []
-    bounds = []
-    while parts:  # Each part is freed as soon as it is projected.
-        part = parts.pop(0)
-        x, y, shear = project(part.ra, part.dec, centre)
-        shear *= part.shear  # In place: the rotation becomes the rotated shear.
-        columns = [x, y, shear * part.weight, part.weight]
-        if part.redshift_bin is not None:
-            columns.append(part.redshift_bin)
-        projected.append(tuple(columns))
-        bounds += [[x.min(), y.min()], [x.max(), y.max()]]
-    grid = Grid.around(
-        centre, np.column_stack([np.min(bounds, axis=0), np.max(bounds, axis=0)]), pixel_arcmin
-    )
-    shape = grid.shape if bins is None else (bins, *grid.shape)
-    if math.prod(shape) > MAX_GRID_PIXELS:
-        raise InputError(f"the stack would have the shape {shape}; choose a larger `pixel_arcmin=`")
-    sums = np.zeros((4, math.prod(shape)))
-    kept = []
-    for x, y, weighted, weight, *redshift_bin in _merged(projected, math.prod(shape)):
-        pixels = grid.pixels(x, y).astype(np.intp)
-        if redshift_bin:
-            pixels += redshift_bin[0] * np.int64(math.prod(grid.shape))
-        squares = weighted.real**2 + weighted.imag**2
-        for total, values in zip(
-            sums, (weighted.real, weighted.imag, squares, weight), strict=True
-        ):
-            total += np.bincount(pixels, values, len(total))
+    def overview(self) -> Gridded:
+        """All the galaxies on a grid that depends on them alone, for judging the catalogue."""
+        sides = self.sides_arcmin
+        if not sides.all():
+            raise InputError("the galaxies all lie on one line; check the columns of RA and Dec")
+        pixels = min(sum(len(part.x) for part in self._parts) / 2, _OVERVIEW_PIXELS)
+        pixel = max(math.sqrt(sides.prod() / pixels), sides.max() / pixels)
+        return self._averaged(Grid.around(self.centre, self._bounds, pixel), None, False)
+
+    def gridded(self, pixel_arcmin: float, bins: int | None, keep: bool) -> Gridded:
+        """The galaxies averaged in pixels: (ny, nx), or (bins, ny, nx). With `keep`, listed too.
+
+        Notes
+        -----
+        Over a pixel's galaxies, with weights w and ellipticities e on the plane's axes::
+
+            shear = sum(w e) / sum(w)
+            noise = sqrt(sum(|w e|^2) / 2) / sum(w)
+        """
+        grid = Grid.around(self.centre, self._bounds, pixel_arcmin)
+        if (bins or 1) * math.prod(grid.shape) > MAX_GRID_PIXELS or min(grid.shape) < 3:
+            raise InputError(
+                f"the map would have {grid.shape[0]} x {grid.shape[1]} pixels of {pixel_arcmin:g} "
+                "arcmin; choose another `pixel_arcmin=`"
+            )
+        return self._averaged(grid, bins, keep)
+
+    def _averaged(self, grid: Grid, bins: int | None, keep: bool) -> Gridded:
+        shape = grid.shape if bins is None else (bins, *grid.shape)
+        sums = np.zeros((math.prod(shape), 5))
+        kept = []
+        for part in self._parts:
+            pixels = grid.pixels(part.x, part.y)
+            if bins is not None and part.redshift_bin is not None:
+                pixels += part.redshift_bin * np.int32(math.prod(grid.shape))
+            _native.add_galaxies(sums, pixels, part.weighted, part.weight)
+            if keep:
+                kept.append(np.rec.fromarrays([pixels, np.abs(part.weighted)], GALAXY))
+        sum_e1, sum_e2, sum_squares, sum_weights, counts = np.moveaxis(
+            sums.reshape(*shape, 5), -1, 0
+        )
+        divisor = np.where(sum_weights > 0, sum_weights, 1)
+        galaxies = None
         if keep:
-            kept.append(np.rec.fromarrays([pixels, np.sqrt(squares)], GALAXY))
-    sum_e1, sum_e2, sum_squares, sum_weights = sums
-    divisor = np.where(sum_weights > 0, sum_weights, 1)
-    galaxies = None
-    if keep:
-        galaxies = np.concatenate(kept).view(np.ndarray).astype(GALAXY)
-        galaxies["amplitude"] /= divisor[galaxies["pixel"]]
-    shear = ((sum_e1 + 1j * sum_e2) / divisor).astype(np.complex64)
-    noise = np.sqrt(sum_squares / 2) / divisor
-    return Gridded(
-        grid,
-        shear.reshape(shape),
-        noise.astype(np.float32).reshape(shape),
-        sum_weights.reshape(shape),
-        galaxies,
-    )
+            galaxies = np.concatenate(kept).view(np.ndarray).astype(GALAXY)
+            galaxies["amplitude"] /= divisor.ravel()[galaxies["pixel"]]
+        shear = ((sum_e1 + 1j * sum_e2) / divisor).astype(np.complex64)
+        noise = (np.sqrt(sum_squares / 2) / divisor).astype(np.float32)
+        return Gridded(grid, shear, noise, sum_weights, counts, galaxies)

@@ -1,21 +1,35 @@
-"""Noticing that a catalogue has another sign convention than it was read with.
+"""What a catalogue's own signal says of its sign convention.
 
 Lensing makes only E modes. A wrong sign of one component shares them out evenly between E and B. A
 wrong sign of both keeps the power but turns clusters into voids, which skews E the wrong way.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
 from wlpeaks._types import Array
-from wlpeaks.sky.filters import smooth
-from wlpeaks.sky.gridding import Grid, project
-from wlpeaks.sky.shear import kaiser_squires
+from wlpeaks.sky.gridding import Grid, Gridded, project
 
-_SIGMAS = 4.0
-_SCALES_ARCMIN = (1.5, 4.0, 10.0)
-_MAX_SIDE = 384  # Larger maps are judged at a lower resolution.
+_POWER_SIGMAS = 4.0
+_SKEW_SIGMAS = 2.0
+_LEAST_LEAD = 1.5  # How many times as significant the better handedness must be.
+
+
+class Verdict(NamedTuple):
+    """Each is None where the signal is too faint to tell."""
+
+    mirrored: bool | None = None  # Whether e1 and e2 need opposite changes of sign.
+    negated: bool | None = None  # Whether e1 needs one.
+
+    @property
+    def flips(self) -> tuple[bool, bool] | None:
+        """Whether e1, and whether e2, should change sign."""
+        if self.mirrored is None or self.negated is None:
+            return None
+        return self.negated, self.mirrored != self.negated
 
 
 def _spin2_rotations(grid: Grid) -> Array:
@@ -37,44 +51,95 @@ def _spin2_rotations(grid: Grid) -> Array:
     return rotation.reshape(grid.shape)
 
 
-def _significance(shear: Array, mask: Array, pixel_arcmin: float) -> tuple[float, float]:
-    """In sigmas: how far E's power exceeds B's, and how far E is skewed towards high values."""
-    modes = kaiser_squires(shear)
-    best = (-np.inf, 0.0)
-    for scale in _SCALES_ARCMIN:
-        width = min(max(scale / pixel_arcmin, 1), max(shear.shape) / 4)
-        smoothed = smooth(np.stack([modes.real, modes.imag]), width, 1.0, mask=mask)
-        e, b = smoothed[:, mask].astype(float)
-        patches = mask.sum() / (2 * np.pi * width**2)
-        if patches > 20 and e.std() > 0:
-            excess = (e.var() - b.var()) / (e.var() + b.var()) * np.sqrt(patches)
-            skew = np.mean((e - e.mean()) ** 3) / e.std() ** 3 * np.sqrt(patches / 4)
-            best = max(best, (excess, skew))
-    return best
+def _offsets(shape: tuple[int, ...]) -> Array:
+    """x + i y of each lag of a periodic grid."""
+    y, x = (fft.fftfreq(n, 1 / n).astype(np.float32) for n in shape)
+    return x + 1j * y[:, None]
 
 
-def wrong_signs(shear: Array, weight: Array, grid: Grid) -> tuple[bool, bool]:
-    """Whether e1, and whether e2, clearly should change sign."""
-    weights = weight.reshape(-1, *grid.shape)
-    factor = math.ceil(min(grid.shape) / _MAX_SIDE)
-    # The shear that the catalogue would give with the other sign of e2.
-    mirrored = (shear.conj() * _spin2_rotations(grid) ** 2).reshape(weights.shape)
-    ny, nx = (n // factor for n in grid.shape)
+def _e_excesses(versions: list[Array], padded: tuple[int, ...]) -> list[float]:
+    """In sigmas: how far E's power exceeds B's in each version of the pixels' summed shear S.
 
-    def block_sum(values: Array) -> Array:
-        blocks = values[:, : ny * factor, : nx * factor].reshape(-1, ny, factor, nx, factor)
-        return blocks.sum(axis=(0, 2, 4))
+    Notes
+    -----
+    The shear correlation xi_- measures P_E - P_B (Schneider, van Waerbeke & Mellier 2002), and shape
+    noise adds nothing to it. Over the pairs of pixels at a separation r and an angle phi::
 
-    block_weights = block_sum(weights)
-    mask = block_weights > 0
+        T = sum r^-0.5 Re(S_i S_j exp(-4 i phi))
+        variance of T if the pixels were rotated at random = sum r^-1 |S_i|^2 |S_j|^2
 
-    def significance(values: Array) -> tuple[float, float]:
-        mean = block_sum(values * weights) / np.where(mask, block_weights, 1)
-        return _significance(mean, mask, factor * grid.pixel_arcmin)
+    The result is the highest T / sigma of any run of octaves in r.
+    """
+    lags = _offsets(padded).ravel()
+    reach = min(np.subtract(padded, versions[0].shape))  # Beyond it, pairs would wrap around.
+    used = np.flatnonzero((np.abs(lags) > 1.2) & (np.abs(lags) <= reach))
+    if not len(used):
+        return [0.0] * len(versions)
+    r = np.abs(lags[used])
+    kernel = (lags[used].conj() / r) ** 4 / np.sqrt(r)
+    octaves = np.log2(r).astype(int)
 
-    as_read = significance(shear.reshape(weights.shape))
-    other = significance(mirrored)
-    mirror = other[0] > _SIGMAS and other[0] > as_read[0] + _SIGMAS / 2
-    excess, skew = other if mirror else as_read
-    negate = excess > _SIGMAS and skew < -_SIGMAS * (0.5 if mirror else 1)
-    return bool(negate), bool(mirror != negate)
+    def runs(values: Array) -> Array:
+        totals = np.append(0, np.bincount(octaves, values).cumsum())
+        return (totals - totals[:, None])[np.triu_indices(len(totals), 1)]
+
+    power = np.abs(fft.rfft2(np.abs(versions[0]) ** 2, padded)) ** 2
+    variances = runs(fft.irfft2(power, padded).ravel()[used] / r)
+    sigmas = np.sqrt(np.maximum(variances, 1e-5 * variances.max() + 1e-30))
+    pairs = (fft.ifft2(fft.fft2(s, padded) * fft.fft2(s.conj(), padded).conj()) for s in versions)
+    return [(runs((each.ravel()[used] * kernel).real) / sigmas).max() for each in pairs]
+
+
+def _skews(summed: Array, variance: Array, padded: tuple[int, ...]) -> list[float]:
+    """In sigmas: how far E is skewed towards high values, at each octave of smoothing.
+
+    Notes
+    -----
+    For a Gaussian field of local variance v and correlation rho (Isserlis 1918)::
+
+        variance of sum(E^3) = 6 sum(v^3) sum(rho^3)
+    """
+    k = _offsets(padded)
+    k = 2 * np.pi * (k.real / padded[1] + 1j * k.imag / padded[0])
+    half = np.s_[:, : padded[1] // 2 + 1]
+    squared = np.abs(k) ** 2
+    e_map = fft.ifft2(fft.fft2(summed, padded) * k.conj() ** 2 / np.maximum(squared, 1e-12)).real
+    e_modes, variance_modes = fft.rfft2(e_map), fft.rfft2(variance, padded)
+    skews = []
+    for octave in range(max(int(math.log2(min(summed.shape) / 5)), 0) + 1):
+        window = np.exp(-squared[half] * 4.0**octave / 2)
+        modes = e_modes * (window - window**16)  # Without its larger scales, it has more patches.
+        e = fft.irfft2(modes, padded)
+        covariance = fft.irfft2(np.abs(modes) ** 2, padded)
+        local = fft.irfft2(variance_modes * window, padded)
+        total = float(covariance[0, 0])
+        if total > 0:
+            e, rho, share = e / math.sqrt(total), covariance / total, local / local.sum()
+            spread = 6 * np.sum(share * share * share) * np.sum(rho * rho * rho)
+            skews.append(float(np.sum(e * e * e) / np.sqrt(spread)))
+    return skews or [0.0]
+
+
+def judge_signs(gridded: Gridded) -> Verdict:
+    """What the data say, from pixels that are much finer than the field."""
+    weight = (gridded.weight / gridded.weight.max()).astype(np.float32)
+    scale = np.abs(gridded.shear * weight).max()
+    if not scale:
+        return Verdict()
+    as_read = gridded.shear / scale
+    with_other_e2 = as_read.conj() * _spin2_rotations(gridded.grid) ** 2
+    # A constant shear is not lensing, and the footprint would give it a pattern.
+    versions = [
+        (weight * (shear - np.average(shear, weights=weight))).astype(np.complex64)
+        for shear in (as_read, with_other_e2)
+    ]
+    reach = min(weight.shape) // 2
+    padded = tuple(fft.next_fast_len(n + reach, real=True) for n in weight.shape)
+    excesses = _e_excesses(versions, padded)
+    if max(excesses) < max(_POWER_SIGMAS, _LEAST_LEAD * min(excesses)):
+        return Verdict()
+    mirrored = bool(excesses[1] > excesses[0])
+    skews = _skews(versions[mirrored], (weight * gridded.noise / scale) ** 2, padded)
+    high, low = max(skews), -min(skews)
+    is_clear = max(high, low) > max(_SKEW_SIGMAS, _LEAST_LEAD * min(high, low))
+    return Verdict(mirrored, low > high if is_clear else None)

@@ -1,5 +1,6 @@
 """The data vectors of a suite, with all that is needed to measure another map in the same way."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,7 +13,7 @@ from wlpeaks._types import Array, Cosmology, PathLike
 from wlpeaks.errors import InputError, warn
 from wlpeaks.io import hdf5
 from wlpeaks.io.formats import summaries as summaries_format
-from wlpeaks.parameters import matching
+from wlpeaks.parameters import fitted_names, matching, with_s8
 from wlpeaks.sky.maps import as_maps
 from wlpeaks.statistics import registry
 from wlpeaks.statistics.custom import supplied
@@ -201,6 +202,32 @@ class Summaries:
         """Leave out cosmologies, each a pair (omega_m, sigma_8) or a mapping of names to values."""
         dropped = {i for wanted in cosmologies for i in matching(self.parameters, wanted)}
         return self.take([i for i in range(len(self)) if i not in dropped])
+
+    def with_parameters(self, names: Sequence[str] | None) -> "Summaries":
+        """Keep only these parameters, or with None all of them.
+
+        Models that then coincide become one, and what the others did becomes part of its scatter.
+        """
+        if names is None:
+            return self
+        known = with_s8(self.parameters)
+        chosen = {
+            n: known[n] for n in fitted_names(known, [names] if isinstance(names, str) else names)
+        }
+        groups = defaultdict(list)
+        for i, point in enumerate(zip(*chosen.values(), strict=True)):
+            groups[point].append(i)
+
+        def joined(arrays: list[Array]) -> list[Array]:
+            return [np.concatenate([arrays[i] for i in group]) for group in groups.values()]
+
+        return replace(
+            self,
+            values=joined(self.values),
+            parameters=dict(zip(chosen, np.transpose(list(groups)), strict=True)),
+            realisations=joined(self.realisations),
+            labels={name: joined(arrays) for name, arrays in self.labels.items()},
+        )
 
     def with_realisations(self, numbers: ArrayLike) -> "Summaries":
         """Keep only the rows with these realisation numbers."""

@@ -1,58 +1,84 @@
-"""Maps inside tar archives, read where they lie. Nothing is extracted to disk."""
+"""Maps inside tar and zip archives, read where they lie."""
 
 import io
 import os
+import re
 import tarfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter, defaultdict
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from itertools import groupby
-from typing import Any, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import Any, BinaryIO
 
 from wlpeaks.errors import InputError, parsing
-from wlpeaks.io.maps import Files, is_map_file, parse_map
+from wlpeaks.io import kinds
+from wlpeaks.io.maps import Files
 from wlpeaks.io.sources import MapSource
 from wlpeaks.sky.maps import Map
+from wlpeaks.suites.members import Member, stored_bytes
 
-SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
-MAX_MEMBERS = 2_000_000
-MAX_MEMBER_BYTES = 2**33
-
-
-class Member(NamedTuple):
-    archive: str
-    offset: int
-    size: int
-    name: str
+_SUFFIX = re.compile(r"\.(tar|tar\.(gz|bz2|xz)|tgz|tbz2?|txz|zip)$", re.IGNORECASE)
+_HELD_BYTES = 2**28  # Past this, maps that come before their turn wait in a temporary file.
+_SLACK = tarfile.RECORDSIZE + 12 * tarfile.BLOCKSIZE  # An archive's end mark, and its folders.
 
 
 def is_archive(name: str) -> bool:
-    return name.lower().endswith(SUFFIXES)
+    return bool(_SUFFIX.search(name))
 
 
-@contextmanager
-def _opened(path: str) -> Iterator[tarfile.TarFile]:
-    with parsing(path, "a tar archive"), tarfile.open(path) as archive:
-        yield archive
+def stem(path: str) -> str:
+    return _SUFFIX.sub("", os.path.basename(path))
 
 
-def list_maps(path: str) -> list[Member]:
-    """The map files in an archive. A compressed one must be read through to find them."""
-    members = []
-    with _opened(path) as archive:
-        for count, info in enumerate(archive, 1):
-            if count > MAX_MEMBERS or info.size > MAX_MEMBER_BYTES:
-                raise InputError(
-                    f"{path} is past the limits of {MAX_MEMBERS:,} members and 8 GiB each"
-                )
-            if info.isfile() and not info.issparse() and is_map_file(info.name.rpartition("/")[2]):
-                members.append(Member(path, info.offset_data, info.size, info.name))
-        # tarfile takes a cut between two members for the end, which in truth is a block of zeros.
-        stream: Any = archive.fileobj
-        if stream.tell() < archive.offset + tarfile.BLOCKSIZE:
-            raise EOFError("it has no end mark")
-        stream.seek(0, os.SEEK_END)  # A compressed archive's checksum is at its end.
-    return members
+def holds_just(path: str, sizes: Sequence[int]) -> bool:
+    """Whether a .tar.gz is as long as files of these sizes make it, which needs no reading through.
+
+    gzip ends with the length of its contents, modulo 2^32.
+    """
+    with open(path, "rb") as file, parsing(path, "a tar or zip archive"):
+        if kinds.kind_of(file) != "gzip" or min(sizes, default=0) < _SLACK:
+            return False
+        first = next(
+            filter(tarfile.TarInfo.isfile, tarfile.TarFile(fileobj=kinds.decompressed(file)))
+        )
+        file.seek(-4, os.SEEK_END)
+        length = int.from_bytes(file.read(), "little")
+    header = first.offset_data - first.offset
+    expected = sum(header + size + -size % tarfile.BLOCKSIZE for size in sizes)
+    return (length - expected) % 2**32 < _SLACK
+
+
+def _in_one_pass(stream: BinaryIO, members: Sequence[Member]) -> Iterator[bytes]:
+    """The members' contents in the order asked for, from a stream that only goes forwards."""
+    ahead = iter(sorted({member.offset: member for member in members}.items()))
+    uses = Counter(member.offset for member in members)
+    held: dict[int, tuple[int, int]] = {}
+    with SpooledTemporaryFile(_HELD_BYTES) as spool:
+        for wanted in (member.offset for member in members):
+            uses[wanted] -= 1
+            if wanted in held:
+                start, size = held[wanted] if uses[wanted] else held.pop(wanted)
+                spool.seek(start)
+                yield spool.read(size)
+                continue
+            spool.seek(0, os.SEEK_END if held else os.SEEK_SET)
+            spool.truncate()
+            for offset, member in ahead:
+                contents = stored_bytes(stream, member)
+                if uses[offset]:
+                    held[offset] = spool.tell(), spool.write(contents)
+                if offset == wanted:
+                    yield contents
+                    break
+
+
+def _contents(path: str, members: Sequence[Member]) -> Generator[bytes, None, None]:
+    with open(path, "rb") as file, parsing(path, "a tar or zip archive"):
+        if members[0].is_compressed:
+            yield from _in_one_pass(kinds.decompressed(file), members)
+        else:
+            yield from (stored_bytes(file, member) for member in members)
 
 
 @dataclass(frozen=True)
@@ -65,28 +91,34 @@ class Archives(MapSource):
         return f"{item.archive}/{item.name}"
 
     def stamp(self, item: Member) -> Any:
-        return self.files.stamp(item.archive), item[1:]
+        return self.files.stamp(item.archive), (item.offset, item.size, item.name)
 
-    def position(self, item: Member) -> Any:
-        """A compressed archive can only be read forwards, so its maps are best taken in this order."""
-        return None if item.archive.lower().endswith(".tar") else item[:2]
+    def paths(self, items: Sequence[Member]) -> Iterable[str]:
+        return {item.archive for item in items}
 
-    def stream(self, items: Sequence[Member]) -> Iterator[Map]:
-        for path, members in groupby(items, lambda item: item.archive):
-            with _opened(path) as archive:
-                stream: Any = archive.fileobj
-                for member in members:
-                    stream.seek(member.offset)
-                    contents = io.BytesIO(stream.read(member.size))
-                    yield parse_map(
-                        contents, self.name(member), self.files.pixel_arcmin, self.files.key
-                    )
+    def position(self, item: Member) -> tuple[str, int] | None:
+        return (item.archive, item.offset) if item.is_compressed and item.contents is None else None
+
+    def fetch(self, items: Sequence[Member]) -> Iterator[Member]:
+        wanted = defaultdict(list)
+        for item in filter(self.position, items):
+            wanted[item.archive].append(item)
+        with ExitStack() as stack:
+            readers = {
+                p: stack.enter_context(closing(_contents(p, own))) for p, own in wanted.items()
+            }
+            for item in items:
+                yield (
+                    item._replace(contents=next(readers[item.archive]))
+                    if self.position(item)
+                    else item
+                )
 
     def load(self, item: Member) -> Map:
-        (kappa,) = self.stream([item])
-        return kappa
-
-
-def stem(path: str) -> str:
-    name = os.path.basename(path)
-    return name[: name.lower().rindex(".t")]
+        if item.broken_link is not None:
+            raise InputError(
+                f"{self.name(item)} is a link to {item.broken_link}, which is not in the archive; "
+                "pack the files themselves, with tar -h"
+            )
+        (contents,) = _contents(item.archive, [item]) if item.contents is None else [item.contents]
+        return self.files.parse(io.BytesIO(contents), self.name(item))

@@ -1,9 +1,12 @@
 """Suites with a folder or an archive for each cosmology, as Columbia Lensing and MassiveNuS have."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,75 +16,163 @@ from wlpeaks._runtime.workers import in_order
 from wlpeaks.errors import InputError, warn
 from wlpeaks.io.maps import is_map_file
 from wlpeaks.parameters import describe
-from wlpeaks.suites import archives
-from wlpeaks.suites.names import choose_maps, folder_parameters
+from wlpeaks.suites import archives, realisations
+from wlpeaks.suites.members import Member, list_maps
+from wlpeaks.suites.names import folder_numbers, is_cosmology
+from wlpeaks.suites.naming import REDSHIFT_NAMES, check_counters, meanings
 from wlpeaks.suites.request import Request
 from wlpeaks.suites.stacks import stack_suites
 from wlpeaks.suites.suite import Model, Suite
 
-Key = tuple[tuple[str, float], ...]
-Found = dict[Key, tuple[str, dict[str, Any]]]  # Where each cosmology is, and its items by name.
+
+class Key(NamedTuple):
+    """What a folder's name says."""
+
+    parameters: tuple[tuple[str, float], ...]
+    redshift: float | None
 
 
-def _key(name: str) -> Key:
-    return tuple(folder_parameters(name).items())
+class Folder(NamedTuple):
+    where: str
+    items: dict[str, Any]  # Paths or archive members, by their names within the folder.
 
 
-def _in_folders(folders: Sequence[Path], skipped: list[str]) -> Found:
-    found: Found = {}
-    for folder in folders:
-        items: dict[str, Any] = {}
-        for entry in os.scandir(folder):
-            # There may be a folder for each source redshift.
-            if entry.name.lower().startswith("maps") and entry.is_dir():
-                items |= {
-                    f"{entry.name}/{n}": os.path.join(entry.path, n)
-                    for n in os.listdir(entry)
-                    if is_map_file(n)
-                }
-            elif is_map_file(entry.name):
-                items[entry.name] = entry.path
-        if (key := _key(folder.name)) in found:
-            raise InputError(f"{folder} is a second folder with {describe(dict(key))}")
-        if items:
-            found[key] = str(folder), items
-        else:
-            skipped.append(f"{folder}: holds no maps")
+def _key(name: str, names: Sequence[str] | None) -> Key:
+    numbers = folder_numbers(name, every=names is not None)
+    redshifts = [numbers.pop(own) for own in list(numbers) if own.lower() in REDSHIFT_NAMES]
+    chosen = meanings(list(numbers), names, name)
+    parameters = tuple((meaning, numbers[own]) for own, meaning in chosen.items())
+    return Key(parameters, redshifts[0] if redshifts else None)
+
+
+def _holds_one_redshift(folder: str) -> bool:
+    return folder.lower().startswith("maps") or realisations.redshift_in(folder) is not None
+
+
+def _in_folder(folder: Path) -> Folder:
+    items: dict[str, Any] = {}
+    for entry in os.scandir(folder):
+        if is_map_file(entry.name):
+            items[entry.name] = entry.path
+        elif _holds_one_redshift(entry.name) and entry.is_dir():
+            names = filter(is_map_file, os.listdir(entry))
+            items |= {f"{entry.name}/{name}": os.path.join(entry.path, name) for name in names}
+    return Folder(str(folder), items)
+
+
+def _in_archive(path: str, skipped: list[str]) -> dict[str, Folder]:
+    """The cosmologies' folders by name. Maps that are in none are of the archive's own name."""
+    names_a_cosmology = cache(is_cosmology)
+    found: dict[str, Folder] = {}
+    for name, member in list_maps(path).items():
+        parts = [archives.stem(path), *name.split("/")]
+        depth = next(
+            (i for i in range(len(parts) - 2, -1, -1) if names_a_cosmology(parts[i])), None
+        )
+        if depth is None or any(part.startswith(".") for part in parts[max(depth, 1) :]):
+            skipped.append(f"{path}/{name}: not in a cosmology's folder")
+            continue
+        where = "/".join([path, *parts[1 : depth + 1]])
+        found.setdefault(where, Folder(where, {})).items["/".join(parts[depth + 1 :])] = member
+    for where, (_, items) in found.items():
+        if shallow := [
+            n
+            for n in items
+            if "/" not in n or (n.count("/") == 1 and _holds_one_redshift(n.partition("/")[0]))
+        ]:
+            found[where] = Folder(where, {name: items[name] for name in shallow})
     return found
 
 
-def _seems_unpacked(path: str, unpacked: Found) -> bool:
-    """Whether the archive's folder is there, with as many maps as any and about as many bytes."""
-    items = unpacked.get(_key(archives.stem(path)), ("", {}))[1]
-    most = max((len(others) for _, others in unpacked.values()), default=1)
-    return len(items) == most and sum(map(os.path.getsize, items.values())) > 0.9 * os.path.getsize(
-        path
-    )
+def _folder_name(folder: Folder) -> str:
+    return archives.stem(folder.where)
 
 
-def _in_archives(paths: Sequence[str], unpacked: Found, skipped: list[str]) -> Found:
-    """The cosmologies that have more maps in an archive than in a folder."""
-    found: Found = {}
-    spent = {path for path in paths if _seems_unpacked(path, unpacked)}
-    skipped += [f"{path}: unpacked beside it" for path in sorted(spent)]
-    paths = [path for path in paths if path not in spent]
+def _fuller(unpacked: Folder, packed: Folder) -> Folder:
+    """Of an archive and the folder beside it: the folder, unless it is only partly unpacked."""
+    sizes = {os.path.basename(name): os.path.getsize(path) for name, path in unpacked.items.items()}
+    members = {os.path.basename(name): member for name, member in packed.items.items()}
+    if all(sizes.get(name, -1) >= member.size for name, member in members.items()):
+        return unpacked
+    if extra := [
+        name
+        for name in sorted(sizes.keys() - members.keys())
+        if not realisations.is_other_field(name)
+    ]:
+        raise InputError(
+            f"{packed.where} is only partly unpacked in {unpacked.where}, and lacks its {extra[0]}; "
+            "finish unpacking it, or move one away"
+        )
+    return packed
+
+
+def _gathered(
+    folders: Sequence[Path], packed: Sequence[str], key_of: Callable[[str], Key], skipped: list[str]
+) -> dict[Key, Folder]:
+    def add(found: dict[Key, Folder], folder: Folder, may_join: bool) -> None:
+        key = key_of(_folder_name(folder))
+        first = found.setdefault(key, folder)
+        if first is not folder and (not may_join or first.items.keys() & folder.items.keys()):
+            raise InputError(
+                f"{first.where} and {folder.where} both hold the maps of "
+                f"{describe(dict(key.parameters))}; move one away"
+            )
+        first.items.update(folder.items)
+
+    def is_spent(path: str) -> bool:
+        beside = unpacked.get(key_of(archives.stem(path))) if unpacked else None
+        return bool(
+            beside and archives.holds_just(path, list(map(os.path.getsize, beside.items.values())))
+        )
+
+    unpacked: dict[Key, Folder] = {}
+    for folder in map(_in_folder, folders):
+        if folder.items:
+            add(unpacked, folder, may_join=False)
+        else:
+            skipped.append(f"{folder.where}: holds no maps")
+    spent = list(filter(is_spent, packed))
+    skipped += [f"{path}: unpacked beside it" for path in spent]
+    paths = [path for path in packed if path not in spent]
+    in_archives: dict[Key, Folder] = {}
     with progress.stage("Listing archives", len(paths)) as advance:
-        for path, members in zip(
-            paths, in_order(archives.list_maps, paths, thread_count(None)), strict=True
-        ):
-            for member in members:
-                key = next(
-                    filter(None, map(_key, [*member.name.split("/")[-2::-1], archives.stem(path)])),
-                    None,
-                )
-                if key is None:
-                    skipped.append(f"{path}/{member.name}: not in a cosmology's folder")
-                    continue
-                where, items = found.setdefault(key, (path, {}))
-                if items.setdefault(member.name, member).archive != path:
-                    raise InputError(f"{where} and {path} both hold {member.name}; move one away")
+        for found in in_order(lambda path: _in_archive(path, skipped), paths, thread_count(None)):
+            for folder in found.values():
+                add(in_archives, folder, may_join=True)
             advance(1)
-    return {k: v for k, v in found.items() if k not in unpacked or len(v[1]) > len(unpacked[k][1])}
+    for key in unpacked.keys() & in_archives.keys():
+        if _fuller(unpacked[key], in_archives[key]) is unpacked[key]:
+            skipped.append(f"{in_archives.pop(key).where}: unpacked beside it")
+    return unpacked | in_archives
+
+
+def _may_hold_maps(path: Path) -> bool:
+    with suppress(OSError):  # Such as lost+found, or another user's folder.
+        return archives.is_archive(path.name) or any(map(is_map_file, os.listdir(path)))
+    return False
+
+
+def _model(
+    request: Request, folders: dict[Key, Folder], redshift: float | None, skipped: list[str]
+) -> tuple[Model, float | None]:
+    """One cosmology's maps at one redshift, from its folder or its folder for each; and that redshift."""
+    maps: list[tuple[Folder, str, float | None]] = []
+    for key, folder in folders.items():
+        names = realisations.convergence_maps(sorted(folder.items), folder.where)
+        others = sorted(folder.items.keys() - set(names))
+        skipped += [f"{folder.where}/{name}: not a numbered convergence map" for name in others]
+        maps += [(folder, name, realisations.redshift_in(name) or key.redshift) for name in names]
+    places = realisations.at_redshift([z for _, _, z in maps], redshift, folder.where)
+    folder, _, found = maps[places[0]]
+    if other := next((maps[i][0] for i in places if maps[i][0] is not folder), None):
+        raise InputError(f"{folder.where} and {other.where} are of one cosmology; move one away")
+    names = [maps[i][1] for i in places]
+    chosen = realisations.numbered(names, folder.where)
+    copies = sorted(set(names) - set(chosen.values()))
+    skipped += [f"{folder.where}/{name}: a compressed copy" for name in copies]
+    items = [folder.items[name] for name in chosen.values()]
+    source = archives.Archives(request.files) if isinstance(items[0], Member) else request.files
+    return Model(dict(key.parameters), np.array(list(chosen), int), source, items), found
 
 
 def open_folders(request: Request) -> Suite | None:
@@ -90,51 +181,42 @@ def open_folders(request: Request) -> Suite | None:
     entries = (
         sorted(p for p in root.iterdir() if not p.name.startswith(".")) if root.is_dir() else [root]
     )
-    folders = [path for path in entries if path.is_dir() and _key(path.name)]
+    folders = [path for path in entries if is_cosmology(path.name) and path.is_dir()]
     packed = [
         p
         for p in entries
-        if archives.is_archive(p.name) and (p == root or _key(archives.stem(p.name)))
+        if archives.is_archive(p.name) and (p == root or is_cosmology(archives.stem(p.name)))
     ]
-    if root.is_dir() and not folders and _key(root.name):
+    if root.is_dir() and not folders and is_cosmology(root.name):
         entries = folders = [root]
         packed = []
     if not folders and not packed:
         return None
-    files = request.files
-    redshifts = request.use("redshifts") or [None]
     others = sorted(set(entries) - {*folders, *packed})
     skipped = [f"{path}: not named after a cosmology" for path in others]
-    if lost := [
-        p.name
-        for p in others
-        if archives.is_archive(p.name) or (p.is_dir() and any(map(is_map_file, os.listdir(p))))
-    ]:
+    if lost := [path.name for path in others if _may_hold_maps(path)]:
         warn(
             f"left out {', '.join(lost[:5])}{', ...' * (len(lost) > 5)}, which may hold "
             "maps but is not named like Om0.260_si0.800"
         )
-    unpacked = _in_folders(folders, skipped)
-    in_archives = _in_archives(list(map(str, packed)), unpacked, skipped)
-    found = dict(sorted((unpacked | in_archives).items()))
-    if len({tuple(name for name, _ in key) for key in found}) > 1:
+    names = None if request.labels else request.use("names")  # They would be of that table.
+    found = _gathered(folders, list(map(str, packed)), lambda name: _key(name, names), skipped)
+    cosmologies: dict[Any, dict[Key, Folder]] = defaultdict(dict)
+    for key in sorted(found, key=lambda key: (key.parameters, key.redshift or 0)):
+        cosmologies[key.parameters][key] = found[key]
+    if len({tuple(name for name, _ in key) for key in cosmologies}) > 1:
         raise InputError(
-            f"the cosmologies of {root} name different parameters; list the maps in a table"
+            f"the cosmologies of {root} name different parameters; choose those that they share "
+            "with `names=`, or list the maps in a table"
         )
-
-    def model(key: Key, redshift: float | None) -> Model:
-        where, items = found[key]
-        chosen = choose_maps(
-            list(items), where, redshift, skipped if redshift == redshifts[0] else []
+    suites = []
+    for redshift in request.use("redshifts") or [None]:
+        models = [_model(request, own, redshift, skipped) for own in cosmologies.values()]
+        if redshift is None:  # The cosmologies must agree on it too.
+            realisations.at_redshift([z for _, z in models], None, str(root))
+        suites.append(
+            Suite([model for model, _ in models], str(root), list(dict.fromkeys(skipped)))
         )
-        source = archives.Archives(files) if key in in_archives else files
-        return Model(
-            dict(key),
-            np.array(list(chosen), int),
-            source,
-            [items[name] for name in chosen.values()],
-        )
-
-    return stack_suites(
-        [Suite([model(key, z) for key in found], str(root), skipped) for z in redshifts]
-    )
+    if names is None:
+        check_counters(suites[0].parameters, f"the folders of {root}")
+    return stack_suites(suites)

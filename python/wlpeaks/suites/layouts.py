@@ -24,8 +24,8 @@ LAYOUTS: tuple[Layout, ...] = (
     open_folders,
     open_kappatng,
     open_arrays,
-    open_loose_maps,
     open_listing,
+    open_loose_maps,
 )
 
 
@@ -40,10 +40,13 @@ def _open(request: Request) -> Suite:
         raise InputError(
             f"{request.root} has no redshifts in its names to choose by; for HDF5 groups, use `key=`"
         )
-    if request.unused("names") or request.unused("pixel_mask"):
-        raise InputError("`names=` and `pixel_mask=` are for a .npy array of maps with `labels=`")
-    labels = request.unused("labels")
-    return join_parameters(suite, labels) if labels else suite
+    if request.unused("pixel_mask"):
+        raise InputError("`pixel_mask=` is for a .npy array that holds only the unmasked pixels")
+    if labels := request.unused("labels"):
+        return join_parameters(suite, labels, request.names)
+    if request.unused("names"):
+        raise InputError(f"{request.root} has no parameters for `names=` to choose; give `labels=`")
+    return suite
 
 
 def open_suite(
@@ -62,7 +65,7 @@ def open_suite(
     Parameters
     ----------
     path
-        A folder or tar archive in the Columbia, MassiveNuS, kappaTNG or FAIR Universe layout; a
+        A folder or an archive in the Columbia, MassiveNuS, kappaTNG or FAIR Universe layout; a
         table with a ``path`` column and one for each parameter; or a .npy array of maps. One map, or
         a plain folder of maps, gives a suite with no parameters. Text like
         ``mock:models=20,maps=64`` gives the mocks.
@@ -72,9 +75,12 @@ def open_suite(
         The source redshift to use, where the folders hold several. A list gives stacks.
     exclude
         Cosmologies to leave out, each a pair (omega_m, sigma_8) or a mapping of names to values.
-    labels, names
-        For an array of maps: a table of their labels, or a .npy array and its columns' names. For
-        other suites: a table of further parameters, joined on those that both have.
+    labels
+        For an array of maps: a table or a .npy array of their labels. For other suites: a table of
+        further parameters, joined on those that both have.
+    names
+        The columns, or the numbers in the folders' names, that are parameters. One like
+        ``s8=sigma_8`` says what it means too. For a .npy array of labels: each column's name.
     pixel_mask
         For an array that holds only the unmasked pixels: the mask.
     key
@@ -85,13 +91,14 @@ def open_suite(
     if str(path).partition(":")[0] == "mock" and not root.exists():
         from wlpeaks.suites.mocks.suite import named_mocks
 
-        if pixel_arcmin or labels or key or pixel_mask:
+        if pixel_arcmin or labels or names or key or pixel_mask:
             raise InputError("the mocks take their settings like mock:pixels=256,field=3.5")
         return named_mocks(str(path), redshifts).without(*exclude)
     if not root.exists():
         raise FileNotFoundError(f"{root} does not exist; give a suite's folder or table")
-    if (root / UNFINISHED).exists():
+    if root.is_dir() and (root / UNFINISHED).exists():
         raise InputError(f"{root} is not completely written; repeat its wlpeaks simulate command")
+    names = names.split(",") if isinstance(names, str) else names
     label_file = None if labels is None else Path(labels)
     mask_file = None if pixel_mask is None else Path(pixel_mask)
     suites = [

@@ -1,34 +1,38 @@
 """Suites given as a table with a `path` column and a column for each parameter."""
 
 import os
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
-from wlpeaks.io.maps import is_map_file
-from wlpeaks.io.tables import Table, read_table
-from wlpeaks.suites.grouping import column_name, given_realisations, group_models, parameter_columns
-from wlpeaks.suites.names import realisation_number
+from wlpeaks.io.maps import Files, is_map_file
+from wlpeaks.suites.grouping import group_models
+from wlpeaks.suites.labels import Labels, read_labels
+from wlpeaks.suites.naming import REDSHIFT_NAMES
+from wlpeaks.suites.realisations import at_redshift, realisation_number
 from wlpeaks.suites.request import Request
+from wlpeaks.suites.stacks import stack_suites
 from wlpeaks.suites.suite import Suite
 
 
-def _paths(table: Table) -> list[str]:
+def _paths(table: Labels) -> list[str]:
     paths: dict[str, int] = {}
-    for line, cell in zip(table.lines, table.columns["path"], strict=True):
-        path = os.path.join(table.path.parent, os.path.expanduser(cell.replace("\\", "/")))
+    for row, cell in enumerate(table.rows.columns[str(table.find("path"))].astype(str).tolist()):
+        path = os.path.join(table.path.parent, os.path.expanduser(cell.strip().replace("\\", "/")))
         if not os.path.isfile(path):
             raise InputError(
-                f"{table.path}, line {line}: there is no file {cell!r}; "
+                f"{table.rows.where(row)}: there is no file {cell!r}; "
                 "paths are relative to the table's folder"
             )
-        if paths.setdefault(os.path.abspath(path), line) != line:
-            raise InputError(f"{table.path}, line {line}: {cell} is listed twice; remove one row")
+        if paths.setdefault(os.path.abspath(path), row) != row:
+            raise InputError(f"{table.rows.where(row)}: {cell} is listed twice; remove one row")
     return list(paths)
 
 
-def _realisations(table: Table, paths: list[str], rows: Array, given: Array | None) -> Array:
+def _realisations(table: Labels, paths: list[str], rows: Array, given: Array | None) -> Array:
     """A model's realisation numbers: from the table, else from the file names, else by order."""
     if given is None:
         numbers = [realisation_number(os.path.basename(paths[row])) for row in rows]
@@ -38,23 +42,52 @@ def _realisations(table: Table, paths: list[str], rows: Array, given: Array | No
     for row in rows:
         if given[row] in seen or given[row] % 1 or not 0 <= given[row] < 2**32:
             raise InputError(
-                f"{table.path}, line {table.lines[row]}: realisation numbers must be whole, "
+                f"{table.rows.where(row)}: realisation numbers must be whole, "
                 "not negative, and different within a cosmology"
             )
         seen.add(given[row])
     return given[rows].astype(int)
 
 
-def open_listing(request: Request) -> Suite | None:
-    path = request.root
-    if path.is_dir() or is_map_file(path.name):
-        return None
-    needs = "a path column and one for each parameter"
-    table = read_table(path, column_name, lambda names: "path" in names, needs)
+def _suite(table: Labels, request: Request) -> Suite:
     paths = _paths(table)
-    labels, skipped = parameter_columns(table)
-    given = given_realisations(table)
+    labels, skipped = table.parameters(request.use("names"))
+    given = table.realisations
     models = group_models(
         labels, request.files, paths, lambda rows: _realisations(table, paths, rows, given)
     )
-    return Suite(models, str(path), skipped)
+    return Suite(models, str(table.path), skipped, inputs=[str(table.path)])
+
+
+def _read(path: Path) -> Labels:
+    return read_labels(
+        path, lambda names: "path" in names, "a path column and one for each parameter"
+    )
+
+
+def is_listing(path: Path) -> bool:
+    """Whether a file lists maps. FITS and HDF5 may hold either a map or such a table."""
+    if not is_map_file(path.name):
+        return not path.is_dir()
+    with suppress(InputError, IsADirectoryError):
+        try:
+            Files(1.0).load(str(path))
+        except InputError:
+            return bool(_read(path))
+    return False
+
+
+def open_listing(request: Request) -> Suite | None:
+    if not is_listing(request.root):
+        return None
+    table = _read(request.root)
+    column = table.find(*REDSHIFT_NAMES)
+    if column is None or column in (request.names or ()):
+        return _suite(table, request)
+    redshifts = table.numbers(column).tolist()
+    if len(set(redshifts)) > 1:  # Maps of other redshifts are not of other models.
+        del table.rows.columns[column]
+    chosen = (
+        at_redshift(redshifts, z, str(table.path)) for z in request.use("redshifts") or [None]
+    )
+    return stack_suites([_suite(table.take(np.array(rows)), request) for rows in chosen])

@@ -1,27 +1,61 @@
-"""What the names of a suite's folders and files say."""
+"""What the name of a cosmology's folder says."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from wlpeaks.errors import InputError
 from wlpeaks.parameters import KNOWN_NAMES, canonical_name
+from wlpeaks.suites.naming import REDSHIFT_NAMES, is_bookkeeping
 
 UNFINISHED = ".unfinished"  # In a suite's folder while simulate is writing it.
-# The digit of sigma8, S8 and w0 belongs to the name. A whole number is a value only after a known
-# name, so that Maps10 or run3 is not a parameter.
+# The digit of sigma8, S8 and w0 belongs to the name, and 0p26 is 0.26.
 _PARAMETER = re.compile(
-    r"(?:^|_)(omega_?m|sig(?:ma)?_?8|s_?8|w0(?=[_=-])|[a-z]+)[_=]?(-?\d+(?:\.\d+)?(?:e-?\d+)?)(?=_|$)",
-    re.IGNORECASE,
+    r"(?<![a-z])(omega_?(?:m|b|de)|sig(?:ma)?_?8|s_?8|[anz]_s|m_nu|w0(?=[_=-])"
+    r"|[a-z]+(?:\d(?=[_=]-?\d+\.\d))?)[_=]?"
+    r"(-?(?:\d+[.p]\d+|\d+|\.\d+)(?:e[-+]?\d+)?)(?!\d|[.,p]\d)",
+    re.IGNORECASE | re.ASCII,
 )
-_REALISATION = re.compile(r"(?<![\d.])(\d{1,9})r?(?=(\.[A-Za-z][A-Za-z0-9]*)+$)")
-_REDSHIFT = re.compile(r"_z(\d+\.\d+)")
+_SET_UP = re.compile(r"v|ver|r|l|n|np|npix|nside|box|res|ic|part|set|copy|bin|tomo", re.IGNORECASE)
+_MOST = {"omega_m": 1.5, "sigma_8": 3.0, "S8": 3.0}
 
 
-def folder_parameters(name: str) -> dict[str, float]:
-    """{"omega_m": 0.26, "sigma_8": 0.8} from Om0.260_si0.800. Empty if there is no omega_m."""
-    found = [(canonical_name(key), value) for key, value in _PARAMETER.findall(name)]
-    values = {key: float(value) for key, value in found if "." in value or key in KNOWN_NAMES}
-    return values if "omega_m" in values else {}
+def _is_parameter(match: re.Match[str]) -> bool:
+    """Not Maps10, run3, v2 or a piece of 512b240."""
+    key, value = match.groups()
+    if canonical_name(key) in KNOWN_NAMES or key.lower() in REDSHIFT_NAMES:
+        is_named = True
+    else:
+        is_named = not is_bookkeeping(key) and not (value.isdigit() and _SET_UP.fullmatch(key))
+    neighbours = match.string[: match.start()][-1:] + match.string[match.end() :][:1]
+    return is_named and not (value.lstrip("-").isdigit() and any(map(str.isalnum, neighbours)))
+
+
+def is_cosmology(name: str) -> bool:
+    return any(
+        canonical_name(m[1]) == "omega_m" and _is_parameter(m) for m in _PARAMETER.finditer(name)
+    )
+
+
+def folder_numbers(name: str, every: bool = False) -> dict[str, float]:
+    """{"Om": 0.26, "si": 0.8} from Om0.260_si0.800. A name that is read only in part is refused.
+
+    With `every`, the caller will choose among them, so none is left out or missed.
+    """
+    found = [m.groups() for m in _PARAMETER.finditer(name) if every or _is_parameter(m)]
+    values = {key: float(value.lower().replace("p", ".")) for key, value in found}
+    cure = "rename the folders like Om0.260_si0.800, or list the maps in a table"
+    unread = re.search(r"\S*\d[.,]\d\S*", _PARAMETER.sub(" ", name))
+    if not every and (unread or len({canonical_name(key) for key in values}) < len(found)):
+        what = f"what {unread[0].strip('_-')} is" if unread else "two numbers of one name apart"
+        raise InputError(
+            f"cannot tell {what} in {name}; choose its parameters with `names=`, {cure}"
+        )
+    for key, value in values.items():
+        if ((most := _MOST.get(canonical_name(key))) and not 0 < value <= most) or abs(
+            value
+        ) > 1e300:
+            raise InputError(f"{name} gives {key} = {value:g}, which cannot be; {cure}")
+    return values
 
 
 def folder_name(parameters: Mapping[str, float]) -> str:
@@ -33,48 +67,3 @@ def folder_name(parameters: Mapping[str, float]) -> str:
 
 def map_name(redshift: float, realisation: int) -> str:
     return f"WLconv_z{redshift:.2f}_{realisation:04d}r.fits"
-
-
-def realisation_number(name: str) -> int | None:
-    match = _REALISATION.search(name)
-    return int(match[1]) if match else None
-
-
-def _redshift(name: str) -> float | None:
-    match = _REDSHIFT.search(name)
-    return float(match[1]) if match else None
-
-
-def choose_maps(
-    names: Sequence[str], folder: str, redshift: float | None, skipped: list[str]
-) -> dict[int, str]:
-    """The convergence maps among a model's files, by realisation number."""
-    standard = [name for name in names if name.rpartition("/")[2].lower().startswith("wlconv")]
-    numbered = [name for name in standard or names if realisation_number(name) is not None]
-    kept = numbered or list(names)
-    skipped += [f"{folder}/{name}: not a numbered map" for name in sorted(set(names) - set(kept))]
-    redshifts = {_redshift(name) for name in kept} - {None}
-    listed = ", ".join(sorted(f"{z:g}" for z in redshifts if z is not None))
-    if redshift is not None:
-        kept = [name for name in kept if abs((_redshift(name) or -1) - redshift) < 0.0051]
-        if not kept:
-            raise InputError(
-                f"{folder} has no maps at z = {redshift:g}, only at {listed or 'no stated redshift'}"
-            )
-    elif len(redshifts) > 1:
-        raise InputError(f"{folder} has sources at z = {listed}; choose one with `redshift=`")
-    if not numbered:
-        return dict(enumerate(sorted(kept), 1))
-    chosen: dict[int, str] = {}
-    for name in sorted(kept):
-        number = realisation_number(name) or 0
-        if number not in chosen:
-            chosen[number] = name
-        elif name.startswith(chosen[number] + "."):
-            skipped.append(f"{folder}/{name}: a compressed copy of {chosen[number]}")
-        else:
-            raise InputError(
-                f"{folder}: {chosen[number]} and {name} both have the realisation number {number}; "
-                "move one away, or list the maps in a table"
-            )
-    return dict(sorted(chosen.items()))

@@ -1,6 +1,6 @@
 """Stacks of redshift bins whose maps are stored apart."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -31,14 +31,29 @@ class Stacks(MapSource):
     def load(self, item: tuple[Any, ...]) -> Map:
         return stacked([source.load(part) for source, part in zip(self.sources, item, strict=True)])
 
-    def stream(self, items: Sequence[tuple[Any, ...]]) -> Iterator[Map]:
-        planes = [
-            source.stream([item[i] for item in items]) for i, source in enumerate(self.sources)
-        ]
-        return map(stacked, zip(*planes, strict=True))
+    def example(self, item: tuple[Any, ...]) -> Map:
+        planes = zip(self.sources, item, strict=True)
+        source, part = min(planes, key=lambda plane: plane[0].position(plane[1]) or ("", 0))
+        return stacked([source.example(part)] * len(item))
 
-    def position(self, item: tuple[Any, ...]) -> Any:
-        return self.sources[0].position(item[0])
+    def fetch(self, items: Sequence[tuple[Any, ...]]) -> Iterator[tuple[Any, ...]]:
+        if len({type(source) for source in self.sources}) == 1:  # The planes may share a file.
+            planes = [self.sources[0].fetch([part for item in items for part in item])] * len(
+                self.sources
+            )
+        else:
+            planes = [
+                source.fetch([item[i] for item in items]) for i, source in enumerate(self.sources)
+            ]
+        return zip(*planes, strict=True)
+
+    def position(self, item: tuple[Any, ...]) -> tuple[str, int] | None:
+        places = (source.position(part) for source, part in zip(self.sources, item, strict=True))
+        return min(filter(None, places), default=None)
+
+    def paths(self, items: Sequence[tuple[Any, ...]]) -> Iterable[str]:
+        for i, source in enumerate(self.sources):
+            yield from source.paths([item[i] for item in items])
 
     def name(self, item: tuple[Any, ...]) -> str:
         return self.sources[0].name(item[0])

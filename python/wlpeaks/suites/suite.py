@@ -15,9 +15,16 @@ from wlpeaks.errors import InputError, warn
 from wlpeaks.io.sources import MapSource
 from wlpeaks.parameters import matching, model_key
 from wlpeaks.sky.maps import Map
+from wlpeaks.suites.passes import fetched
 
 _CHUNK_PIXELS = 2**24
+_SENT_PIXELS = 2**22  # For tasks that hold their maps.
 _CHUNK_MAPS = 256
+
+
+def _places(indices: Sequence[int] | Array) -> list[int]:
+    indices = np.asarray(indices)
+    return (np.flatnonzero(indices) if indices.dtype == bool else indices).tolist()
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +53,22 @@ class Model:
         return len(self.realisations)
 
     def __iter__(self) -> Iterator[Map]:
-        return self.source.stream(self.items)
+        return map(self.source.load, self.source.fetch(self.items))
 
     @property
     def key(self) -> int:
         return model_key(self.parameters)
+
+    @property
+    def position(self) -> tuple[str, int] | None:
+        """Where its first map is, if that is in a file that can only be read forwards."""
+        return self.source.position(self.items[0])
+
+    def in_file_order(self) -> "Model":
+        if self.position is None:
+            return self
+        places = [self.source.position(item) or ("", 0) for item in self.items]
+        return self.take(sorted(range(len(self)), key=places.__getitem__))
 
     def load(self, index: int) -> Map:
         return self.source.load(self.items[index])
@@ -63,7 +81,7 @@ class Model:
         items = (
             self.items[indices]
             if isinstance(indices, slice)
-            else [self.items[i] for i in np.arange(len(self))[indices]]
+            else [self.items[i] for i in _places(indices)]
         )
         labels = {name: values[indices] for name, values in self.labels.items()}
         return replace(self, realisations=self.realisations[indices], items=items, labels=labels)
@@ -76,14 +94,13 @@ class Model:
 def _faults(model: Model, _: object) -> dict[int, str]:
     """Why each map that cannot be read cannot, by realisation number."""
     found = {}
-    done = 0
-    while done < len(model):
+    for number, item in zip(
+        model.realisations.tolist(), model.source.fetch(model.items), strict=True
+    ):
         try:
-            for _ in model.take(slice(done, None)):
-                done += 1
+            model.source.load(item)
         except (InputError, OSError) as error:
-            found[int(model.realisations[done])] = str(error)
-            done += 1
+            found[number] = str(error)
     return found
 
 
@@ -103,6 +120,8 @@ class Suite:
         The maps that `readable` left out, each with the reason.
     mask
         The footprint of the maps, if the layout gives one.
+    inputs
+        The tables and masks that it was opened with.
     """
 
     models: Sequence[Model]
@@ -110,6 +129,7 @@ class Suite:
     skipped: Sequence[str] = ()
     unreadable: Sequence[str] = ()
     mask: Array | None = None
+    inputs: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if not self.n_maps:
@@ -138,9 +158,29 @@ class Suite:
         return {name: np.array([m.parameters[name] for m in self.models]) for name in names}
 
     @cached_property
+    def files(self) -> list[str]:
+        """Every file that it is read from."""
+        paths = (path for model in self.models for path in model.source.paths(model.items))
+        return [*self.inputs, *dict.fromkeys(paths)]
+
+    @cached_property
+    def first(self) -> Model:
+        """A model with only the first map, which in a compressed archive is the one at its start."""
+        if self.models[0].position is None:
+            return self.models[0].take([0])
+        starts = (model.in_file_order().take([0]) for model in self.models)
+        return min(starts, key=lambda model: model.position or ("", 0))
+
+    @cached_property
+    def has_shared_streams(self) -> bool:
+        """Whether its tasks would have to share a file that can only be read forwards."""
+        files = [place[0] for model in self.models if (place := model.position)]
+        return len(files) == 1 or len(set(files)) < len(files)
+
+    @cached_property
     def geometry(self) -> Map:
         """The first map's shape, type, scale and name, without its pixels."""
-        first = self.models[0].load(0)
+        first = self.first.source.example(self.first.items[0])
         return replace(first, data=np.broadcast_to(first.dtype.type(0), first.shape))
 
     @property
@@ -177,25 +217,27 @@ class Suite:
         ]
 
     def chunks(self, size: int | None = None) -> Iterator[tuple[int, Model]]:
-        """Yield (model index, some of its maps). By default, each is a short task."""
-        size = size or int(
-            np.clip(_CHUNK_PIXELS // max(self.geometry.data.size, 1), 1, _CHUNK_MAPS)
-        )
-        for index, model in enumerate(self.models):
-            position = model.source.position
-            if position(model.items[0]) is not None:  # It can only be read forwards, so in one go.
-                order = sorted(range(len(model)), key=lambda i: position(model.items[i]))
-                yield index, model.take(order)
-                continue
-            for first in range(0, len(model), size):
-                yield index, model.take(slice(first, first + size))
+        """Yield (model index, some of its maps). By default, each is a short task.
+
+        A compressed archive is one task if it holds one cosmology of several. Otherwise its tasks
+        come in its own order.
+        """
+        pixels = _SENT_PIXELS if self.has_shared_streams else _CHUNK_PIXELS
+        size = size or int(np.clip(pixels // max(self.geometry.data.size, 1), 1, _CHUNK_MAPS))
+        found = []
+        for index, model in enumerate(map(Model.in_file_order, self.models)):
+            step = len(model) if model.position and not self.has_shared_streams else size
+            found += [
+                (index, model.take(slice(at, at + step))) for at in range(0, len(model), step)
+            ]
+        return iter(sorted(found, key=lambda chunk: chunk[1].position or ("", 0)))
 
     def readable(self, run: Run | None = None) -> "Suite":
         """The suite without the maps that cannot be read. It tries every one."""
         chunks = list(self.chunks(32))
         faults: list[dict[int, str]] = [{} for _ in self.models]
         with progress.stage("Checking files", self.n_maps) as advance:
-            results = (run or Run()).map(_faults, (model for _, model in chunks))
+            results = (run or Run()).map(_faults, fetched(model for _, model in chunks))
             for (index, model), found in zip(chunks, results, strict=True):
                 faults[index] |= found
                 advance(len(model))

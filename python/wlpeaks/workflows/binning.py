@@ -14,8 +14,10 @@ from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array
 from wlpeaks.errors import whole_number
 from wlpeaks.forward.draws import Draws
+from wlpeaks.sky.maps import Map
 from wlpeaks.statistics.pipeline import Pipeline
 from wlpeaks.statistics.planner import Plan
+from wlpeaks.suites.passes import fetched
 from wlpeaks.suites.suite import Model, Suite
 
 _MOST_BINS = 20
@@ -37,11 +39,14 @@ def default_bin_count(realisations: int, statistics: int = 1) -> int:
 
 
 def _sample(
-    pipelines: Mapping[str, Pipeline], limit: int, task: tuple[int, Model], where: _native.Where
+    pipelines: Mapping[str, Pipeline],
+    limit: int,
+    number: int,
+    kappa: Map,
+    model: Model,
+    where: _native.Where,
 ) -> Samples:
     """The samples of the pilot's map of this number, thinned to about `limit` values each."""
-    number, model = task
-    kappa = model.load(0)
     samples = {}
     for name, pipeline in pipelines.items():
         wanting = [s for s in pipeline.statistics if number < (s.pilot_maps or 0)]
@@ -59,16 +64,41 @@ def _sample(
     return samples
 
 
+def _sample_each(
+    pipelines: Mapping[str, Pipeline],
+    limit: int,
+    task: tuple[list[int], Model],
+    where: _native.Where,
+) -> dict[int, Samples]:
+    numbers, model = task
+    return {
+        number: _sample(pipelines, limit, number, kappa, model.take([i]), where)
+        for i, (number, kappa) in enumerate(zip(numbers, model, strict=True))
+    }
+
+
+def _pilot_samples(pipelines: Mapping[str, Pipeline], pilot: Suite, run: Run) -> list[Samples]:
+    """For each of the pilot's maps, in the suite's order, whatever the order that they are read in."""
+    keys = ((i, number) for i, model in enumerate(pilot) for number in model.realisations.tolist())
+    places = {key: place for place, key in enumerate(keys)}
+    chunks = list(pilot.chunks(1))
+    numbers = ([places[i, number] for number in model.realisations.tolist()] for i, model in chunks)
+    tasks = zip(numbers, fetched(model for _, model in chunks), strict=True)
+    found: dict[int, Samples] = {}
+    with progress.stage("Choosing bins", pilot.n_maps) as advance:
+        for samples in run.map(
+            partial(_sample_each, pipelines, _PILOT_VALUES // pilot.n_maps), tasks
+        ):
+            found |= samples
+            advance(len(samples))
+    return [found[place] for place in sorted(found)]
+
+
 def _choose(
-    pipelines: Mapping[str, Pipeline], pilot: list[Model], counts: dict[str, int], run: Run
+    pipelines: Mapping[str, Pipeline], sample: list[Model], counts: dict[str, int], run: Run
 ) -> dict[str, list[dict[str, Any]]]:
     """For each pipeline and statistic, the settings to change."""
-    work = partial(_sample, pipelines, _PILOT_VALUES // max(len(pilot), 1))
-    found = []
-    with progress.stage("Choosing bins", len(pilot)) as advance:
-        for samples in run.map(work, enumerate(pilot)):
-            found.append(samples)
-            advance(1)
+    found = _pilot_samples(pipelines, Suite(sample, "the pilot"), run) if sample else []
     changes: dict[str, list[dict[str, Any]]] = {name: [] for name in pipelines}
     for name, pipeline in pipelines.items():
         grid = pipeline.model.grid if pipeline.survey.shape else None
@@ -90,7 +120,6 @@ def prepared(
     bins = None if bins is None else whole_number("bins", bins, 1, 2**20)
     affordable = max(_PILOT_PIXELS // suite.geometry.data.size, _FEWEST_PILOT_MAPS)
     sample = suite.sample(min(affordable, max(count or 0 for count in wanted)))
-    pilot = [model.take([i]) for model in sample for i in range(len(model))]
     realisations = int(np.median([len(model) for model in suite]))
     counts = {
         name: bins or default_bin_count(realisations, len(pipeline.statistics))
@@ -98,7 +127,7 @@ def prepared(
     }
     changes = run.journal.choice(
         lambda: fingerprint([model.fingerprint() for model in sample], counts),
-        partial(_choose, pipelines, pilot, counts, run),
+        partial(_choose, pipelines, sample, counts, run),
     )
     result = {}
     for name, pipeline in pipelines.items():

@@ -1,7 +1,7 @@
 """From observed maps to parameters."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple, TypeAlias
 
@@ -16,8 +16,10 @@ from wlpeaks.inference.estimators import EstimatorChoice, GivesPosteriors
 from wlpeaks.inference.posterior import Posterior
 from wlpeaks.inference.templates import TemplateMatch
 from wlpeaks.io.maps import read_map
+from wlpeaks.io.packed import is_packed
 from wlpeaks.sky.maps import Map, as_maps
 from wlpeaks.statistics.summaries import Summaries
+from wlpeaks.suites.layouts import open_suite
 from wlpeaks.suites.stacks import stacked
 
 Observed: TypeAlias = PathLike | ArrayLike | MassMap | Iterable[PathLike | ArrayLike | MassMap]
@@ -51,9 +53,12 @@ def _each_once(
     items: Any = [maps] if is_single else maps
     seen: dict[str, str] = {}
     for item in items:
-        if isinstance(item, str | os.PathLike):
-            found = [read_map(item, pixel_arcmin, key=key)]
-            if found[0].ndim == 3 and not is_stack:
+        found: Iterable[Map]
+        if isinstance(item, str | os.PathLike) and is_packed(item):
+            found = open_suite(item, pixel_arcmin=pixel_arcmin)[0]
+        elif isinstance(item, str | os.PathLike):
+            found = [only := read_map(item, pixel_arcmin, key=key)]
+            if only.ndim == 3 and not is_stack:
                 raise InputError(
                     f"{item} holds a stack of maps, but the simulations are single maps"
                 )
@@ -91,6 +96,7 @@ def fit_all(
     each: bool = False,
     add_noise: bool = False,
     priors: Mapping[str, Any] | None = None,
+    parameters: Sequence[str] | None = None,
     covariance: str = "varying",
     fiducial: Cosmology | None = None,
     pixel_arcmin: float | None = None,
@@ -111,6 +117,7 @@ def fit_all(
         As in `TemplateFit`.
     """
     expect(summaries, Summaries, "wl.Summaries.load(path)")
+    summaries = summaries.with_parameters(parameters)
     choice = EstimatorChoice(estimator, covariance, fiducial, threads, device)
     if not isinstance(add_noise, bool | np.bool_):
         raise InputError(f"add_noise must be True or False, not {add_noise!r}")
@@ -151,6 +158,7 @@ def fit(
     add_noise: bool = False,
     priors: Mapping[str, Any] | None = None,
     *,
+    parameters: Sequence[str] | None = None,
     pixel_arcmin: float | None = None,
     key: str | None = None,
     seed: int = 0,
@@ -168,6 +176,8 @@ def fit(
         Whether to add the survey's noise, to try a simulated map.
     priors
         As in `Emulator.posterior`.
+    parameters
+        Those to fit, as in `Summaries.with_parameters`. By default, all that vary.
     pixel_arcmin, key
         As in `read_map`.
     seed
@@ -178,6 +188,7 @@ def fit(
         maps,
         add_noise=add_noise,
         priors=priors,
+        parameters=parameters,
         pixel_arcmin=pixel_arcmin,
         key=key,
         seed=seed,

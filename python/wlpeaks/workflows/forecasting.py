@@ -10,7 +10,7 @@ from wlpeaks._runtime import progress
 from wlpeaks._runtime.digests import fingerprint
 from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array, Cosmology, PathLike
-from wlpeaks.errors import InputError, one_of, warn, whole_number
+from wlpeaks.errors import InputError, expect, one_of, warn, whole_number
 from wlpeaks.forward.draws import MAX_DRAWS, Draws
 from wlpeaks.forward.survey import Survey
 from wlpeaks.inference.estimators import EstimatorChoice, usual_estimator
@@ -153,7 +153,8 @@ def forecast(
     output
         A JSON file for the result. The run then saves as it goes, and carries on if it is repeated.
     """
-    run = Run(threads, device, executor).writing(output, overwrite)
+    expect(suite, Suite, "wl.open_suite(path)")
+    run = Run(threads, device, executor).writing(output, overwrite, suite.files)
     one_of("protocol", protocol, ("held-out", "paper"))
     suite, run = ready(suite, run, skip_unreadable)
     index = fiducial_index(suite.parameters, fiducial)

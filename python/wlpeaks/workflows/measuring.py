@@ -1,7 +1,7 @@
 """From a suite to its summaries."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -24,6 +24,7 @@ from wlpeaks.statistics.pipeline import Pipeline
 from wlpeaks.statistics.presets import Bins, Measures, statistics_from
 from wlpeaks.statistics.summaries import Summaries
 from wlpeaks.statistics.summary import Measured
+from wlpeaks.suites.passes import fetched
 from wlpeaks.suites.suite import Model, Suite
 from wlpeaks.workflows.batching import batches
 from wlpeaks.workflows.binning import prepared
@@ -63,7 +64,9 @@ def make_pipeline(
 ) -> Pipeline:
     """A pipeline with the suite's geometry. Its statistics may still lack edges."""
     survey = Survey.of(survey)
-    if suite.label_names:  # Other maps are never compared, so they may differ in shape.
+    if (
+        suite.label_names or suite.mask is not None
+    ):  # Other maps are never compared, so they may differ in shape.
         survey = survey.for_maps_like(suite.geometry, suite.mask)
     return Pipeline(survey, statistics_from(measures, survey, bins, pairs), boundary, seed)
 
@@ -101,6 +104,11 @@ def _measure_chunk(
     return _joined(parts)
 
 
+def _fetched(tasks: Iterable[tuple[Model, list[str]]]) -> Iterator[tuple[Model, list[str]]]:
+    listed = list(tasks)
+    return zip(fetched(model for model, _ in listed), (kept for _, kept in listed), strict=True)
+
+
 def measure_many(
     suite: Suite,
     pipelines: Mapping[str, Pipeline],
@@ -120,6 +128,7 @@ def measure_many(
         partial(_measure_chunk, pipelines),
         tasks,
         lambda task: fingerprint(task[0].fingerprint(), task[1], statistics),
+        _fetched,
     )
     parts = defaultdict(list)
     with progress.stage("Measuring", suite.n_maps) as advance:
@@ -143,7 +152,7 @@ def measure_many(
 
 def ready(suite: Suite, run: Run, skip_unreadable: bool) -> tuple[Suite, Run]:
     """The suite to measure, and the run with the size of its maps."""
-    expect(suite, Suite, "wl.open_suite(path)")
+    run = replace(run, sends_maps=suite.has_shared_streams)
     suite = suite.readable(run) if skip_unreadable else suite
     return suite, replace(run, map_bytes=suite.geometry.data.nbytes)
 
@@ -153,7 +162,7 @@ def _check_users_code(suite: Suite, pipeline: Pipeline, run: Run) -> None:
     own = tuple(s for s in pipeline.statistics if s.is_users_code)
     if not own or run.output is None:
         return
-    first = suite[0].take([0])
+    first = suite.first
     (arrays,) = run.map(
         partial(_measure_chunk, {"": replace(pipeline, statistics=own)}), [(first, [])]
     )
@@ -224,7 +233,8 @@ def measure(
     executor
         Runs the work in its own workers, which read the files themselves. `threads` is then theirs.
     """
-    run = Run(threads, device, executor).writing(output, overwrite)
+    expect(suite, Suite, "wl.open_suite(path)")
+    run = Run(threads, device, executor).writing(output, overwrite, suite.files)
     suite, run = ready(suite, run, skip_unreadable)
     pipeline = make_pipeline(suite, measures, survey, bins, boundary, seed, pairs)
     with started(suite, pipeline, bins, run) as (pipelines, run):

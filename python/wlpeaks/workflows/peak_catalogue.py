@@ -1,7 +1,6 @@
 """The peaks of an observed map, with their places on the sky and their significance."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -16,7 +15,8 @@ from wlpeaks.errors import InputError
 from wlpeaks.forward.massmap import MassMap
 from wlpeaks.forward.noise import SIGMA_E, noise_sigma
 from wlpeaks.io.formats import mass_map as mass_map_format
-from wlpeaks.io.maps import read_map
+from wlpeaks.io.maps import read_header, read_map
+from wlpeaks.io.wcs import sky_positions
 from wlpeaks.sky.fills import without_fills
 from wlpeaks.sky.filters import make_filter, smooth
 from wlpeaks.sky.gaps import bridged
@@ -27,23 +27,11 @@ from wlpeaks.statistics.peaks import find_peaks
 MASS_MAP_SMOOTHING_ARCMIN = 1.5  # The peaks of an unsmoothed mass map are nearly all noise.
 
 
-def _sky_positions(header: Mapping[str, Any], rows: Array, cols: Array) -> dict[str, Array]:
-    from astropy import wcs
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", wcs.FITSFixedWarning)
-        frame = wcs.WCS(dict(header)) if "CTYPE1" in header else None
-    if frame is None or not frame.has_celestial:
-        return {}
-    sky = frame.celestial.pixel_to_world(cols, rows).icrs
-    return {"ra": sky.ra.deg, "dec": sky.dec.deg}
-
-
 def _read(
     path: PathLike, pixel_arcmin: float | None, key: str | None
 ) -> tuple[MassMap | Map, dict[str, Any]]:
     kappa = read_map(path, pixel_arcmin, key=key)
-    header = mass_map_format.read_header(path)
+    header = read_header(path, key)
     if mass_map_format.FORMAT_KEY not in header:
         return kappa, header
     return replace(mass_map_format.read_mass_map(path), e=kappa), header
@@ -130,7 +118,7 @@ def peak_catalogue(
     order = np.argsort(-peaks["height"], kind="stable")
     order = order[~(peaks["snr"][order] < min_snr)]
     columns = {name: peaks[name][order] for name in ("row", "col", "height", "snr", "steepness")}
-    table = _sky_positions(header or {}, columns["row"], columns["col"]) | columns
+    table = sky_positions(header or {}, columns["row"], columns["col"]) | columns
     unit = "the map's own scatter" if noise is None else "the shape noise"
     progress.note(
         f"{len(order):,} peaks at {total:g} arcmin of smoothing; snr is in units of {unit}"

@@ -3,8 +3,6 @@
 import json
 from typing import Any, NamedTuple
 
-import h5py
-
 from wlpeaks._types import Array, PathLike
 from wlpeaks.forward.survey import Survey
 from wlpeaks.io import hdf5
@@ -35,16 +33,13 @@ def write(path: PathLike, stored: StoredNetwork, overwrite: bool) -> None:
             file["test"] = stored.test
 
 
-def read(file: h5py.File) -> StoredNetwork:
-    def arrays(group: str) -> dict[str, Array]:
-        return {name: dataset[()] for name, dataset in file[group].items()}
-
+def read(file: hdf5.Contents) -> StoredNetwork:
     return StoredNetwork(
-        settings=json.loads(file["settings"][()]),
-        history=json.loads(file["history"][()]),
+        settings=json.loads(file["settings"]),
+        history=json.loads(file["history"]),
         survey=survey_format.read(file["survey"]),
-        weights=arrays("weights"),
-        split=arrays("split"),
-        resume=arrays("resume"),
-        test=file["test"][()] if "test" in file else None,
+        weights=file["weights"],
+        split=file["split"],
+        resume=file["resume"],
+        test=file.get("test"),
     )

@@ -63,8 +63,8 @@ def _write_pipeline(file: h5py.File, pipeline: StoredPipeline) -> None:
         file.attrs["format_version"] = 2
 
 
-def _read_pipeline(group: h5py.Group) -> StoredPipeline:
-    settings = json.loads(group["settings"][()])
+def _read_pipeline(group: hdf5.Contents) -> StoredPipeline:
+    settings = json.loads(group["settings"])
     configs = [
         {"kind": "power" if record["measure"] == "power" else "peaks", "kind_version": 1} | record
         for record in settings["statistics"]
@@ -96,18 +96,18 @@ def write(path: PathLike, stored: StoredSummaries, overwrite: bool) -> None:
             _write_pipeline(file, stored.pipeline)
 
 
-def read(file: h5py.File) -> StoredSummaries:
-    starts = np.cumsum(file["rows_per_model"][()])[:-1]
-    parameters = zip(file["parameter_names"].asstr()[()], file["parameters"][()].T, strict=True)
-    labels = zip(file["label_names"].asstr()[()], file["labels"][()].T, strict=True)
+def read(file: hdf5.Contents) -> StoredSummaries:
+    starts = np.cumsum(file["rows_per_model"])[:-1]
+    parameters = zip(map(bytes.decode, file["parameter_names"]), file["parameters"].T, strict=True)
+    labels = zip(map(bytes.decode, file["label_names"]), file["labels"].T, strict=True)
     return StoredSummaries(
-        values=np.split(file["values"][()], starts),
+        values=np.split(file["values"], starts),
         parameters=dict(parameters),
-        realisations=np.split(file["realisations"][()], starts),
+        realisations=np.split(file["realisations"], starts),
         pipeline=_read_pipeline(file["pipeline"]) if "pipeline" in file else None,
         labels={name: np.split(column, starts) for name, column in labels},
-        area=json.loads(file["area"][()]),
-        coverage=json.loads(file["coverage"][()]),
-        skipped=tuple(file["skipped"].asstr()[()]),
-        source=file["source"].asstr()[0],
+        area=json.loads(file["area"]),
+        coverage=json.loads(file["coverage"]),
+        skipped=tuple(map(bytes.decode, file["skipped"])),
+        source=file["source"][0].decode(),
     )

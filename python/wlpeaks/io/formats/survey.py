@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 
 from wlpeaks.forward.survey import Survey
+from wlpeaks.io.hdf5 import Contents
 
 
 def record(survey: Survey) -> dict[str, Any]:
@@ -35,9 +36,9 @@ def write(group: h5py.Group, survey: Survey) -> None:
     group["settings"] = json.dumps(settings)
 
 
-def read(group: h5py.Group) -> Survey:
-    stored = json.loads(group["settings"][()])
-    stored |= {name: group[name][()] for name in ("mask", "noise", "galaxies") if name in group}
+def read(group: Contents) -> Survey:
+    stored = json.loads(group["settings"])
+    stored |= {name: group[name] for name in ("mask", "noise", "galaxies") if name in group}
     return Survey(
         pixel_arcmin=stored["pixel_arcmin"],
         n_gal=stored["n_gal"],
