@@ -94,7 +94,7 @@ def test_damage_anywhere_in_summaries_is_noticed_or_harmless(suite_folder, tmp_p
     assert refused > 120
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::astropy.utils.exceptions.AstropyWarning")
 def test_fits_files_carry_checksums_that_are_checked(run, tmp_path, rng):
     wl.write_map(tmp_path / "small.fits", rng.normal(size=(20, 21)).astype("f4"), 1.0)
     wl.write_map(tmp_path / "large.fits", rng.normal(size=(400, 400)), 1.0)

@@ -26,10 +26,10 @@ class Header(NamedTuple):
 
 def read_header(file: Any) -> Header:
     formats = np.lib.format
-    if formats.read_magic(file) == (1, 0):
-        parse = formats.read_array_header_1_0
-    else:
-        parse = formats.read_array_header_2_0
+    version = formats.read_magic(file)
+    if version not in ((1, 0), (2, 0), (3, 0)):
+        raise InputError(f"its header is damaged: it gives the version {version}")
+    parse = formats.read_array_header_1_0 if version == (1, 0) else formats.read_array_header_2_0
     try:
         with _parsing:
             shape, fortran, dtype = parse(file)
@@ -37,6 +37,8 @@ def read_header(file: Any) -> Header:
         raise InputError(f"it is truncated, or its header is damaged ({error})") from None
     if dtype.hasobject:
         raise InputError("it holds pickled objects, which are never loaded; save a plain array")
+    if dtype.shape or not dtype.itemsize or any(type(n) is not int or n < 0 for n in shape):
+        raise InputError(f"its header is damaged: it gives the shape {shape} and the type {dtype}")
     check_size(shape, "the array")
     return Header(shape, "F" if fortran else "C", dtype)
 

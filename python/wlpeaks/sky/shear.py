@@ -48,7 +48,7 @@ def to_convergence(shear: Array) -> Array:
 def _zero_filled(field: ArrayLike) -> tuple[Array, Array]:
     """The field with 0 at its invalid pixels, which a transform would spread; and where those are."""
     values = np.asarray(field)
-    invalid = np.ma.getmaskarray(field.data if isinstance(field, Map) else field)
+    invalid = np.ma.getmaskarray(np.asanyarray(field.data if isinstance(field, Map) else field))
     for part in (values.real, values.imag) if np.iscomplexobj(values) else (values,):
         invalid = invalid | np.isnan(degrade(part, 1))
     return np.where(invalid, 0, values) if invalid.any() else values, invalid
