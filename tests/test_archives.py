@@ -90,7 +90,9 @@ def test_a_link_that_leaves_the_archive(tmp_path):
         read(tmp_path / "a.tar", tar((f"{FOLDER}/k_0.npy", SOFT, "/elsewhere"), *entries([1])))
 
 
-@pytest.mark.parametrize("options", [["--sparse"], ["--sparse", "--format=pax"], ["-b", "512"]])
+@pytest.mark.parametrize(
+    "options", [["--sparse"], ["--sparse", "--format=pax"], ["-b", "512"], ["-b", "126"]]
+)
 def test_what_gnu_tar_can_write(tmp_path, options):
     if b"GNU" not in subprocess.run(["tar", "--version"], capture_output=True, check=True).stdout:
         pytest.skip("there is no GNU tar")
@@ -111,7 +113,7 @@ def test_zip(tmp_path, method):
             archive.writestr(name, npy(kappa))
     assert_array_equal(read(tmp_path), MAPS)
     whole = path.read_bytes()
-    for damaged in (whole[:50_000], whole[:50_000] + b"\0\0" + whole[50_002:]):
+    for damaged in (whole[:50_000], whole[:50_000] + b"\0\0" + whole[50_002:], whole * 2):
         with pytest.raises(wl.InputError, match=path.name):
             read(path, damaged)
 
@@ -150,6 +152,30 @@ def passes(monkeypatch):
     yield counts
     for file in files:
         file.close()
+
+
+def test_a_folder_that_holds_one_of_two_parts(tmp_path):
+    parts = [tar(*entries(numbers), mode="w:gz") for numbers in (range(4), range(4, 8))]
+    (tmp_path / FOLDER).mkdir()
+    for name, kappa in entries(range(4)):
+        np.save(tmp_path / name, kappa)
+    (tmp_path / f"{FOLDER}.tgz").write_bytes(parts[0] + parts[1])
+    assert_array_equal(read(tmp_path), MAPS)
+    (tmp_path / f"{FOLDER}.tgz").write_bytes(parts[0])
+    (tmp_path / f"{FOLDER}_part2.tgz").write_bytes(parts[1])
+    assert_array_equal(read(tmp_path), MAPS)
+
+
+def test_the_other_folders_of_an_archive_count(tmp_path):
+    (tmp_path / "a.tar").write_bytes(
+        tar(
+            *entries([1], f"z0.5/{FOLDER}"),
+            *entries([2], f"z2.0/{FOLDER}"),
+            *entries([3], "fiducial"),
+        )
+    )
+    with pytest.warns(wl.DataWarning, match="left out .*fiducial"):
+        assert_array_equal(wl.open_suite(tmp_path / "a.tar", redshift=2)[0].load(0), MAPS[2])
 
 
 def test_an_archive_beside_its_folder(tmp_path):

@@ -35,7 +35,7 @@ def as_datasets(table, path):
     with h5py.File(path, "w") as file:
         for name, column in table.columns.items():
             file[f"cat/{name}"] = np.ma.filled(np.ma.array(column), -1)
-            file[f"cat/{name}"].attrs.update(units=str(column.unit or ""), _FillValue=-1)
+            file[f"cat/{name}"].attrs.update(units=[str(column.unit or "").encode()], _FillValue=-1)
 
 
 def as_chips(table, path):
@@ -150,6 +150,15 @@ SAVED = {
     ),
     "numbered rows": "ra dec e1 e2 weight\n"
     + "".join(f'"{i}" {row}\n' for i, row in enumerate(ROWS.replace(",", " ").splitlines())),
+    "errors in another column": "z," + CLEAN.replace("\n", "\n#DIV/0!,").removesuffix("#DIV/0!,"),
+    "prose under the header": CLEAN.replace(
+        "\n", "\n# mass calibration applied\n# e1 and e2 are calibrated\n", 1
+    ).replace(",", " "),
+    "comments after rows": CLEAN.replace("\n1", " # seen twice, kept\n1", 9).replace(
+        " # seen twice, kept", "", 1
+    ),
+    "aligned by tabs": "#\t" + CLEAN.replace(",", "\t\t", 1).replace(",", "\t"),
+    "a short row of units": CLEAN.replace("\n", "\ndeg deg\n", 1).replace(",", " "),
     "usual names": "_RAJ2000,DEJ2000,e1,e2,weight\n" + ROWS,
     "two files joined": CLEAN.replace("\n", "\nra,dec,e1,e2,weight\n", 4),
 }
@@ -180,6 +189,7 @@ def test_bad_rows_are_counted(tmp_path):
         (CLEAN + '10,10,0,0,"1,234"\n', "line 602.*thousands"),
         (SAVED["decimal commas"] + "10;10;0;0;1.234\n", "line 602.*thousands"),
         (CLEAN + "10,10,0,1,0,1\n", "line 602: 6 values"),
+        (CLEAN + "# ra,dec,e2,e1,weight\n" + ROWS, "line 602: a second header"),
         (CLEAN + "100,10,0,0,1\n", "too far"),
         (CLEAN + "1e308,10,0,0,1\n", "not in degrees"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
@@ -259,6 +269,13 @@ def test_tables_that_are_not_parts_of_one_catalogue(tmp_path):
         mass_map(path)
     assert_same_map(mass_map(path, ra="*/ra"), mass_map(SMALL))
     assert_same_map(mass_map(path, ra="south/ra"), mass_map(table[300:]))
+    write(CHIP1=table[:300], CHIP2=table[300:])
+    whole = path.read_bytes()
+    cut = whole.rindex(b"XTENSION")
+    for damaged in (whole[: cut + 500], whole[:cut].ljust(len(whole), b"\0")):
+        path.write_bytes(damaged)
+        with pytest.raises(wl.InputError, match="a.fits: it is truncated"):
+            mass_map(path)
     write(SHEAR1=table, SHEAR2=table)
     with pytest.raises(wl.InputError, match="the same galaxies in SHEAR1/ra and SHEAR2/ra"):
         mass_map(path)

@@ -259,6 +259,20 @@ def test_a_failed_task_does_not_lose_the_later_ones(folder, tmp_path):
     assert notes == ["Carrying on: 3 of 4 parts are already done"]
 
 
+def test_damaged_work_in_a_journal_is_done_again(folder, tmp_path):
+    last, how = sorted(folder.glob("*/*"))[-2], {"measures": "height", "threads": 1, "bins": [0, 1]}
+    intact = last.read_bytes()
+    last.write_bytes(b"")
+    with pytest.raises(wl.InputError):
+        wl.measure(wl.open_suite(folder), **how, output=tmp_path / "a.h5")
+    last.write_bytes(intact)
+    expected, journal = wl.measure(wl.open_suite(folder), **how), tmp_path / "a.h5.partial"
+    counts = expected.values[0][:4].tobytes()
+    assert counts in journal.read_bytes()
+    journal.write_bytes(journal.read_bytes().replace(counts, bytes(len(counts))))
+    assert_same(wl.measure(wl.open_suite(folder), **how, output=tmp_path / "a.h5"), expected)
+
+
 def test_slurm_tasks_that_are_alone_in_mpi(suite_folder, tmp_path):
     pytest.importorskip("mpi4py")
     command = [*WLPEAKS, "measure", suite_folder, "-o", tmp_path / "a.h5", "--mpi"]

@@ -37,6 +37,7 @@ def here(tmp_path, monkeypatch, summaries, suite_folder):
         "massmap galaxies.fits --no-flip-e2 -o suite/../galaxies.fits",
         "peaks map.fits -o map.fits",
         "measure suite -o twin.h5",
+        "measure suite --exclude 0.2,0.6 -o twin.h5",
         "measure runs.csv -o runs.csv",
         "measure runs.csv -o map.fits",
         "measure suite --mask mask.npy -o mask.npy",

@@ -77,6 +77,7 @@ def test_scaled_integers(tmp_path):
         ({"CDELT1": 1.0, "CDELT2": 1.0, "PC1_1": -0.01, "PC2_2": 0.01, "CUNIT1": "deg"}, 0.6),
         ({"CDELT1": 1.0, "CDELT2": 1.0}, None),
         ({"CDELT1": 0.01, "CDELT2": 0.01}, None),
+        ({"CD1_1": 0.01, "CD2_2": 0.01, "PC1_1": 1, "PC2_2": 1, "CUNIT1": "deg"} | SKY, 0.6),
         ({"CDELT1": 3e4, "CDELT2": 0.5, "CUNIT1": "mas", "CUNIT2": "arcmin"}, 0.5),
         ({"CDELT1": 1e-4, "CDELT2": 1e-4, "CUNIT1": "Radians"}, np.degrees(6e-3)),
         ({"CD1_1": 0.005, "CD2_2": 0.005, "PC1_1": 0.01, "PC2_2": 0.01} | SKY, 0.6),
@@ -137,6 +138,7 @@ def test_a_header_belongs_to_its_own_hdu(run, tmp_path):
         (b"'RA---TAN'", b"RA---TAN  "),
         (b"CDELT1 ", b"cdelt1 "),
         (b"    0.01", b"  1.0D-2"),
+        (b"    0.01", b"  '0.01'"),
         (b"    0.01", b"  1.0e-2"),
     ],
 )

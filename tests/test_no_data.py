@@ -34,6 +34,9 @@ def test_other_fills_and_several_at_once():
     for filled in (zeros - zeros.mean(), np.where(hole, -1, KAPPA), np.round(zeros * 500)):
         assert_array_equal(np.isnan(without_fills(filled))[22:], True)
         assert not np.isnan(without_fills(filled))[:20].any()
+    for flags in (-9999 + KAPPA, -99 - 0.9 * (KAPPA > 0)):
+        assert_array_equal(np.isnan(without_fills(np.where(hole, flags, KAPPA))), hole)
+    assert_array_equal(np.isnan(without_fills(np.where(hole, 0, 1 + KAPPA))), hole)
     assert_array_equal(np.isnan(without_fills(several)), hole | HOLES["one pixel"])
     assert_array_equal(np.isnan(without_fills(np.stack([0 * KAPPA, zeros]))), [0 * hole, hole])
 
@@ -48,6 +51,9 @@ def test_other_fills_and_several_at_once():
         np.round(KAPPA * 200).astype("i2"),
         KAPPA.astype("f2"),
         np.minimum(wl.smooth(KAPPA, 4, 1.0), 0.001),
+        np.maximum(KAPPA, 0),
+        np.exp(-(np.indices(KAPPA.shape, "f4") ** 2).sum(axis=0) / 9),
+        100.0 * HOLES["one pixel"],
         np.kron(KAPPA, np.ones((8, 8))),
         np.where(HOLES["one pixel"], 3.0, KAPPA),
     ],
@@ -59,6 +65,9 @@ def test_other_fills_and_several_at_once():
         "integer",
         "half",
         "clipped",
+        "positive",
+        "lens",
+        "point",
         "enlarged",
         "cluster",
     ],

@@ -40,6 +40,7 @@ def labelled(text, count=3, **how):
         ("kappa_{}_1024.h5", ["delta_2_1024.h5"], {}),
         ("zs0p5_cone{}.fits", ["zs1p0_cone2.fits"], {"redshift": 0.5}),
         ("z1.0/k_{}.fits", ["z2.0/k_2.fits"], {"redshift": 1}),
+        ("kappa/{}.npy", [], {}),
         ("seed9{0}9_map{0}.fits", [], {}),
     ],
 )
@@ -55,6 +56,10 @@ def test_other_files_are_not_realisations(pattern, others, how):
     [
         ([f"{FOLDER}/k_bin1_1.npy", f"{FOLDER}/k_bin2_2.npy"], "two kinds"),
         ([f"{FOLDER}/k_1_fwhm1.5.npy", f"{FOLDER}/k_2_fwhm3.0.npy"], "two kinds"),
+        ([f"{FOLDER}/kappa_{n}arcmin.npy" for n in (1, 2)], "two kinds"),
+        ([f"{FOLDER}/kappa_{n}_1.npy" for n in ("noise_free", "noisy")], "two kinds"),
+        ([f"{FOLDER}/{n}.npy" for n in ("map_1", "map_2", "mean_kappa_100")], "two kinds"),
+        (["Om0.3/si0.8/k_1.npy"], "in the names of two folders"),
         ([f"{FOLDER}/clean_1.npy", f"{FOLDER}/noisy_2.npy"], "two kinds"),
         ([f"{FOLDER}/k_{a}_{b}_x.npy" for a in (1, 2) for b in (1, 2)], "realisation number 1"),
         ([f"{FOLDER}/k_1.npy", f"{FOLDER}/k_1.fits"], "realisation number 1"),
@@ -78,6 +83,9 @@ def test_ambiguous_folders_are_refused(names, message):
     ("folder", "names", "more"),
     [
         ("Om0p3_si0p8", None, {}),
+        ("Om0.3si0.8AIA1_cone2_jid48211", None, {"aia": 1}),
+        ("Om0.3_si0.8_H0_67_fR0_1e-5", None, {"h0": 67, "fr0": 1e-5}),
+        ("Om0.3_si0.8_mwdm3keV_fNL+100", None, {"mwdm": 3, "fnl": 100}),
         ("om0.3-sig8=0.8.old", None, {}),
         ("Om0.3si0.8_L512_v2_512b240", None, {}),
         ("Om0.3_si0.8_n_s0.96_A_s2.1_f0_0.5", None, {"n_s": 0.96, "A_s": 2.1, "f0": 0.5}),
@@ -137,6 +145,8 @@ def test_ambiguous_columns_are_refused_until_they_are_named():
         "S8",
         "job",
     ]
+    with pytest.raises(wl.InputError, match="differ in z_src"):
+        labelled("Om,z_src\n.2,1\n.2,2\n.3,1")
     with pytest.raises(wl.InputError, match="not in the order of its column run"):
         labelled("run,Om\n2,.2\n0,.3\n1,.4")
     with pytest.raises(wl.InputError, match="s8, which"):
@@ -149,6 +159,22 @@ def test_parameters_from_other_kinds_of_table(name):
     table = Table({"PATH": ["a_1.npy"], "Om": np.float32([0.3]), "note": ["x"]})
     table.write(name, **{"path": "runs"} if name == "t.hdf5" else {})
     assert wl.open_suite(name)[0].parameters == {"omega_m": 0.3}
+
+
+def test_s8_is_renamed_in_folders_beside_a_table_and_in_arrays():
+    Path("t.csv").write_text("Om,h\n0.3,0.7")
+    (model,) = suite_of("Om0.3_s8_0.8/k_1.npy", labels="t.csv", names=["Om", "s8=sigma_8", "h"])
+    assert model.parameters == {"omega_m": 0.3, "sigma_8": 0.8, "h": 0.7}
+    np.save("maps.npy", np.ones((1, 4, 4)))
+    np.save("y.npy", [[0.3, 0.8]])
+    assert "sigma_8" in wl.open_suite("maps.npy", labels="y.npy", names="Om,s8=sigma_8").parameters
+
+
+def test_our_own_output_is_not_a_map_of_its_folder(run):
+    wl.write_map(f"{FOLDER}/kappa_1.fits", np.random.default_rng(0).normal(size=(20, 20)))
+    for _ in range(2):
+        out = run("measure", FOLDER, "-o", f"{FOLDER}/kappa_peaks_2.h5", "--overwrite", "--json")[0]
+        assert json.loads(out)["maps"] == 1
 
 
 def test_choosing_the_fitted_parameters(run, grid_suite, rng):

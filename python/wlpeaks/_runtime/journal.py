@@ -7,6 +7,7 @@ of its input files, so a changed file is measured again and never mixed with its
 import io
 import json
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -23,6 +24,10 @@ from wlpeaks.errors import InputError
 Task = TypeVar("Task")
 Choice = TypeVar("Choice")
 FORMAT_VERSION = 1
+
+
+def _checksum(value: bytes | str) -> int:
+    return zlib.crc32(value.encode() if isinstance(value, str) else value)
 
 
 def _packed(arrays: Sequence[Array]) -> bytes:
@@ -46,6 +51,20 @@ class Journal:
     def __init__(self, database: sqlite3.Connection | None = None) -> None:
         self._database = database
 
+    def _store(self, table: str, key: str, value: bytes | str) -> None:
+        assert self._database is not None
+        self._database.execute(f"DELETE FROM {table} WHERE key = ?", [key])
+        self._database.execute(f"INSERT INTO {table} VALUES (?, ?)", [key, value])
+        self._database.execute("INSERT OR REPLACE INTO sums VALUES (?, ?)", [key, _checksum(value)])
+
+    def _intact(self, table: str, column: str) -> Iterator[tuple[str, Any]]:
+        """The keys and values that match their checksums. Work that is damaged is done again."""
+        assert self._database is not None
+        query = f"SELECT key, CAST({column} AS BLOB), crc32 FROM {table} LEFT JOIN sums USING (key)"
+        for key, value, total in self._database.execute(query):
+            if total is None or total == _checksum(value):
+                yield key, value
+
     def run(
         self,
         work: Callable[[Iterable[Task]], Arrivals[list[Array]]],
@@ -56,7 +75,7 @@ class Journal:
         if (database := self._database) is None:
             yield from ordered(work(tasks))
             return
-        done = {name for (name,) in database.execute("SELECT key FROM tasks")}
+        done = {name for name, _ in self._intact("tasks", "arrays")}
         keyed = [(key(task), task) for task in tasks]
         missing = [(name, task) for name, task in keyed if name not in done]
         if found := len(keyed) - len(missing):
@@ -65,8 +84,8 @@ class Journal:
         def saved() -> Arrivals[list[Array]]:
             with closing(work(task for _, task in missing)) as arrivals:
                 for results in arrivals:
-                    rows = ((missing[i][0], _packed(arrays)) for i, arrays in results.items())
-                    database.executemany("INSERT OR REPLACE INTO tasks VALUES (?, ?)", rows)
+                    for i, arrays in results.items():
+                        self._store("tasks", missing[i][0], _packed(arrays))
                     database.commit()
                     yield results
 
@@ -83,10 +102,10 @@ class Journal:
         if (database := self._database) is None:
             return choose()
         name = key()
-        for (text,) in database.execute("SELECT json FROM choices WHERE key = ?", [name]):
+        if text := dict(self._intact("choices", "json")).get(name):
             return json.loads(text)
         chosen = choose()
-        database.execute("INSERT INTO choices VALUES (?, ?)", [name, json.dumps(chosen)])
+        self._store("choices", name, json.dumps(chosen))
         database.commit()
         return chosen
 
@@ -105,6 +124,7 @@ def _check_settings(
 ) -> None:
     database.execute("CREATE TABLE IF NOT EXISTS tasks (key TEXT PRIMARY KEY, arrays BLOB)")
     database.execute("CREATE TABLE IF NOT EXISTS choices (key TEXT, json TEXT)")
+    database.execute("CREATE TABLE IF NOT EXISTS sums (key TEXT PRIMARY KEY, crc32 INTEGER)")
     database.execute("CREATE TABLE IF NOT EXISTS settings (json TEXT)")
     settings = json.loads(json.dumps(settings | {"format version": FORMAT_VERSION}))
     for (text,) in database.execute("SELECT json FROM settings").fetchall():

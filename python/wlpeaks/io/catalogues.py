@@ -16,6 +16,7 @@ from wlpeaks.errors import InputError
 from wlpeaks.io import fits
 from wlpeaks.io.tables import Rows, Search, tables_in
 from wlpeaks.io.tables.columns import Column, find_columns, named
+from wlpeaks.io.tables.table import is_missing
 from wlpeaks.io.wcs import arcmin_per
 
 _SEXAGESIMAL = re.compile(r"\s*[-+]?\d+([:hd°]\s*|\s+)\d")
@@ -72,9 +73,9 @@ def _degrees(rows: Rows, column: Column, unit: str, is_ra: bool) -> tuple[Array,
     from astropy.coordinates import Angle
 
     degrees = np.full(len(texts), np.nan)
-    given = np.char.strip(texts) != ""
+    given = np.array([not is_missing(text) for text in texts.tolist()])
     degrees[given] = Angle(texts[given], "hourangle" if arcmin == 900 else "deg").deg
-    return degrees, True
+    return degrees, arcmin == 900 or not is_ra  # Hours are often labelled as degrees.
 
 
 def _aligned(source: str, columns: Mapping[str, Column]) -> Iterator[dict[str, Rows]]:

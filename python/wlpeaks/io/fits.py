@@ -158,6 +158,15 @@ def check_hdu(hdu: Any) -> None:
         _check_sums(header, file.read(place["datSpan"]).ljust(place["datSpan"], b"\0"))
 
 
+def check_end(last: Any) -> None:
+    """astropy passes over an HDU whose header is cut or blank, and any that follow it."""
+    place = last.fileinfo()
+    place["file"].seek(place["datLoc"] + place["datSpan"])
+    rest = place["file"].read(_BLOCK)
+    if len(rest) == _BLOCK or rest.strip(b" \0\r\n"):
+        raise EOFError("what follows its last whole HDU is cut, blank or damaged")
+
+
 def _keys(hdu: Any) -> dict[str, Any]:
     """The cards, mended where astropy can."""
     hdu.verify("silentfix+ignore")

@@ -92,7 +92,9 @@ def _read_hdf5(file: BinaryIO, key: str | int | None, layer: str) -> Array:
             }
             item = item[_the_one(list(images.values()), layer)]
         check_size(item.shape, "the dataset")
-        return item[()]
+        data = item[()]
+        fill = item.attrs.get("_FillValue")
+        return data if fill is None else np.where(data == fill, np.float16(np.nan), data)
 
 
 def _flat(data: Array) -> Array:

@@ -1,8 +1,10 @@
 """What a FITS header says of the size of its pixels and of their places on the sky."""
 
 import math
+import re
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -37,12 +39,19 @@ _CURE = "resample it, or give the scale with `pixel_arcmin=`"
 @lru_cache(maxsize=64)
 def arcmin_per(unit: str) -> float | None:
     """The size of a unit of angle, as it is variously written, or None if it is not one."""
-    name = unit.strip(" \"'[]()").lower()
-    if name in ("deg", "degree", "degrees", "d:m:s", "dms"):  # These spare astropy's slow import.
+    name = re.sub(r"decimal |,? *(j2000|icrs)", "", unit.lower()).strip(" \"'[]()")
+    if name in (
+        "deg",
+        "degree",
+        "degrees",
+        "d:m:s",
+        "dd:mm:ss",
+        "dms",
+    ):  # These spare astropy's slow import.
         return 60.0
     if name == "arcmin":
         return 1.0
-    if name in ("h", "hr", "hrs", "hour", "hours", "h:m:s", "hms"):
+    if name in ("h", "hr", "hrs", "hour", "hours", "h:m:s", "hh:mm:ss", "hms"):
         return 900.0
     from astropy import units
 
@@ -56,6 +65,18 @@ def arcmin_per(unit: str) -> float | None:
 def _is_on_sky(header: Header) -> bool:
     kind = str(header.get("CTYPE1", "")).strip().lower()
     return kind.partition("-")[0] in ("ra", "dec") or kind[1:4] in ("lon", "lat")
+
+
+def _mended(header: Header) -> dict[str, Any]:
+    """Without two faults that wcslib would read wrongly: numbers in quotes, and a unit PC beside CD."""
+    cards = dict(header)
+    for key, value in header.items():
+        if isinstance(value, str) and key.startswith(("CD", "PC", "CRVAL", "CRPIX", "CROTA")):
+            with suppress(ValueError):
+                cards[key] = float(value)
+    if "CD1_1" in cards and cards.get("CDELT1", 1) == 1 == cards.get("PC1_1"):
+        return {key: value for key, value in cards.items() if not key.startswith(("PC", "CDELT"))}
+    return cards
 
 
 def _linear_matrix(header: Header) -> Array | None:
@@ -140,7 +161,7 @@ def pixel_scale(header: Header, shape: tuple[int, ...]) -> float | None:
     from_angle = None
     if type(angle) in (int, float) and 0 < header["ANGLE"] < math.inf and shape[-1] == shape[-2]:
         from_angle = 60 * header["ANGLE"] / shape[-1]
-    if (matrix := _sky_matrix(header, shape)) is None:
+    if (matrix := _sky_matrix(_mended(header), shape)) is None:
         return from_angle
     across, up = matrix.T.tolist()
     width, height = math.hypot(*across), math.hypot(*up)
@@ -157,7 +178,8 @@ def pixel_scale(header: Header, shape: tuple[int, ...]) -> float | None:
 
 def sky_positions(header: Header, rows: Array, cols: Array) -> dict[str, Array]:
     """The ``ra`` and ``dec`` of pixels in degrees, or nothing if the header has no sky axes."""
-    if "CTYPE1" not in header or not (frame := _frame(header)).has_celestial:
+    is_placed = "CTYPE1" in header and ("CRVAL1" in header or "CRPIX1" in header)
+    if not is_placed or not (frame := _frame(_mended(header))).has_celestial:
         return {}
     sky = frame.celestial.pixel_to_world(cols, rows).icrs
     return {"ra": sky.ra.deg, "dec": sky.dec.deg}

@@ -7,6 +7,7 @@ from wlpeaks._native.arrays import dense
 from wlpeaks._types import Array
 
 _LEAST_FLAG = 9.0  # No convergence is so large.
+_CLOSE = 0.02
 _FLAT_RUN = 5
 _RIVALS = 100  # The nearest values, which show how often one repeats by chance.
 
@@ -14,14 +15,14 @@ _RIVALS = 100  # The nearest values, which show how often one repeats by chance.
 def _least_flag(values: Array) -> float:
     """The size from which values are flags, because they stand far above all the others."""
     sizes = np.abs(values)
-    least = np.inf
-    top = sizes.max()
-    while top >= _LEAST_FLAG and (below := sizes.max(initial=0, where=sizes < top)):
-        is_round = top % 1 == 0 and below % 1 != 0
-        if top / (2 if is_round else 8) < below:
-            break
-        least, top = top, below
-    return least
+    large = np.unique(sizes[sizes >= _LEAST_FLAG]).astype(float)
+    below = np.append(sizes.max(initial=0, where=sizes < _LEAST_FLAG), large[:-1])[: len(large)]
+    is_round = (large % 1 == 0) & (below % 1 != 0)
+    for least in large[large / np.where(is_round, 2, 8) >= below]:
+        # In a map of large units, a few pixels near zero are not the sky.
+        if np.count_nonzero(sizes[sizes < least]) > max(sizes.size / 100, 4):
+            return least
+    return np.inf
 
 
 def _plateau(plane: Array) -> float:
@@ -36,7 +37,7 @@ def _filled_with(plane: Array, value: float) -> Array | bool:
     """Where `value` stands for no data: if it is far more common than the values near it."""
     found = plane == value
     others = plane[~(found | np.isnan(plane))]
-    if not others.size:  # An empty sky.
+    if others.size < 9:  # An empty sky, perhaps with a few sources.
         return False
     distances = np.abs(others - value)
     rank = min(_RIVALS, len(others)) - 1
@@ -45,8 +46,8 @@ def _filled_with(plane: Array, value: float) -> Array | bool:
     if np.count_nonzero(found) < (3 if by_chance == 1 else 5 * by_chance):
         return False
     is_extreme = not others.min() < value < others.max()
-    if value and is_extreme and distances.min() < others.std(dtype=float):
-        return False  # The map was clipped there.
+    if is_extreme and distances.min() < _CLOSE * np.median(distances):
+        return False  # The sky runs right up to it: it was clipped there, or fades to it.
     if by_chance > 2:  # The map has few levels, so lone pixels at this one are sky.
         from scipy import ndimage
 

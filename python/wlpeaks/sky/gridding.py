@@ -1,7 +1,7 @@
 """From galaxies on the sphere to mean shear on the pixels of a tangent plane."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -155,10 +155,9 @@ class _OnPlane(NamedTuple):
 class Field:
     """A catalogue on the plane that touches the sky at `centre`, which by default is its middle."""
 
-    def __init__(self, catalogue: Iterable[Galaxies], centre: tuple[float, float] | None) -> None:
-        parts = [part for part in catalogue if len(part.ra)]
-        if not parts:
-            raise InputError("the catalogue has no usable galaxies")
+    def __init__(self, parts: list[Galaxies], centre: tuple[float, float] | None) -> None:
+        """It empties the list, to save memory."""
+        parts[:] = [part for part in parts if len(part.ra)]
         self.centre = centre or middle_of(parts)
         self._parts = []
         corners = []

@@ -11,6 +11,7 @@ from wlpeaks.sky.gridding import Gridded
 # Galaxies per square arcminute. Lensing surveys have from 1 to a few hundred. Radians that are read
 # as degrees make that 3,283 times as much, hours 15 times, and arcminutes 3,600 times less.
 _DENSEST = 1000
+_DEEP = 60
 _SPARSEST = 0.05
 _SPARSEST_AT_THE_ORIGIN = 0.2
 _GALAXIES_A_PIXEL = 6  # So that one pixel in 400 is empty by chance.
@@ -45,7 +46,9 @@ def check_degrees(ranges: Array, per_arcmin2: float, sides: Array) -> None:
     is_at_the_origin = (np.abs(ranges).min(axis=1) < np.ptp(ranges, axis=1)).all() and ra < 180
     if per_arcmin2 > _DENSEST and ra <= 2 * np.pi and dec <= np.pi / 2:
         cause, unit = "as if they were radians", "rad"
-    elif ra <= 24 and (per_arcmin2 > _DENSEST or tallness > math.sqrt(15)):
+    elif ra <= 24 and (
+        per_arcmin2 > _DENSEST or tallness > (1.5 if per_arcmin2 > _DEEP else 15**0.5)
+    ):
         cause, unit = f"and {tallness:.2g} times as tall as wide, as if RA were in hours", "h,deg"
     elif per_arcmin2 < (_SPARSEST_AT_THE_ORIGIN if is_at_the_origin else _SPARSEST):
         cause, unit = "as if they were arcminutes or pixels", "arcmin"

@@ -4,8 +4,9 @@ import io
 import os
 import re
 import tarfile
+import zlib
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
@@ -31,22 +32,27 @@ def stem(path: str) -> str:
     return _SUFFIX.sub("", os.path.basename(path))
 
 
-def holds_just(path: str, sizes: Sequence[int]) -> bool:
-    """Whether a .tar.gz is as long as files of these sizes make it, which needs no reading through.
+def holds_just(path: str, sizes: Mapping[str, int]) -> bool:
+    """Whether a .tar.gz holds only files of these names and sizes, by what needs no reading through.
 
-    gzip ends with the length of its contents, modulo 2^32.
+    gzip ends with the length of its contents, modulo 2^32. In archives that are joined that is the
+    last one's, but the whole is then larger than such files would compress to.
     """
     with open(path, "rb") as file, parsing(path, "a tar or zip archive"):
-        if kinds.kind_of(file) != "gzip" or min(sizes, default=0) < _SLACK:
+        if kinds.kind_of(file) != "gzip" or min(sizes.values(), default=0) < _SLACK:
             return False
-        first = next(
-            filter(tarfile.TarInfo.isfile, tarfile.TarFile(fileobj=kinds.decompressed(file)))
-        )
-        file.seek(-4, os.SEEK_END)
+        archive = tarfile.TarFile(fileobj=kinds.decompressed(file))
+        first = next(filter(tarfile.TarInfo.isfile, archive))
+        sample = archive.extractfile(first).read(2**20)  # type: ignore[union-attr]
+        packed_size = file.seek(-4, os.SEEK_END)
         length = int.from_bytes(file.read(), "little")
     header = first.offset_data - first.offset
-    expected = sum(header + size + -size % tarfile.BLOCKSIZE for size in sizes)
-    return (length - expected) % 2**32 < _SLACK
+    expected = sum(header + size + -size % tarfile.BLOCKSIZE for size in sizes.values())
+    return (
+        any(f"/{first.name}".endswith(f"/{name}") for name in sizes)
+        and (length - expected) % 2**32 < _SLACK
+        and packed_size < 1.3 * expected * len(zlib.compress(sample)) / len(sample)
+    )
 
 
 def _in_one_pass(stream: BinaryIO, members: Sequence[Member]) -> Iterator[bytes]:

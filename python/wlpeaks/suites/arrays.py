@@ -22,7 +22,7 @@ from wlpeaks.parameters import canonical_name
 from wlpeaks.sky.maps import Map
 from wlpeaks.suites.grouping import group_models
 from wlpeaks.suites.labels import read_parameters
-from wlpeaks.suites.naming import check_s8
+from wlpeaks.suites.naming import REDSHIFT_NAMES, check_s8
 from wlpeaks.suites.request import Request
 from wlpeaks.suites.suite import Model, Suite
 
@@ -130,6 +130,12 @@ def _labels(
     """The labels' values, and what was passed over."""
     if path.suffix.lower() != ".npy":
         table = read_parameters(path, names).in_order()
+        redshift = table.find(*REDSHIFT_NAMES)
+        if redshift and redshift not in (names or ()) and np.ptp(table.numbers(redshift)):
+            raise InputError(
+                f"the maps of {path} differ in {redshift}; save each redshift's in an array of its "
+                "own, or list it in `names=` to fit it"
+            )
         columns, skipped = table.parameters(names)
         numbers = table.realisations
         return columns | ({} if numbers is None else {"realisation": numbers}), skipped
@@ -139,7 +145,8 @@ def _labels(
         raise InputError(
             f"{path} has the shape {values.shape}; name each of its columns with `names=`"
         )
-    return dict(zip(names, np.moveaxis(values, -1, 0), strict=True)), []
+    meant = (name.rpartition("=")[2] for name in names)
+    return dict(zip(meant, np.moveaxis(values, -1, 0), strict=True)), []
 
 
 def _open_files(

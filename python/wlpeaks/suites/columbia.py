@@ -1,7 +1,8 @@
 """Suites with a folder or an archive for each cosmology, as Columbia Lensing and MassiveNuS have."""
 
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -17,6 +18,7 @@ from wlpeaks.errors import InputError, warn
 from wlpeaks.io.maps import is_map_file
 from wlpeaks.parameters import describe
 from wlpeaks.suites import archives, realisations
+from wlpeaks.suites.loose import is_our_output
 from wlpeaks.suites.members import Member, list_maps
 from wlpeaks.suites.names import folder_numbers, is_cosmology
 from wlpeaks.suites.naming import REDSHIFT_NAMES, check_counters, meanings
@@ -37,16 +39,32 @@ class Folder(NamedTuple):
     items: dict[str, Any]  # Paths or archive members, by their names within the folder.
 
 
-def _key(name: str, names: Sequence[str] | None) -> Key:
+def _key(name: str, names: Sequence[str] | None, renames: Sequence[str]) -> Key:
     numbers = folder_numbers(name, every=names is not None)
     redshifts = [numbers.pop(own) for own in list(numbers) if own.lower() in REDSHIFT_NAMES]
-    chosen = meanings(list(numbers), names, name)
+    renamed = {rename.partition("=")[0]: rename for rename in renames}
+    chosen = meanings(list(numbers), names or [renamed.get(own, own) for own in numbers], name)
     parameters = tuple((meaning, numbers[own]) for own, meaning in chosen.items())
     return Key(parameters, redshifts[0] if redshifts else None)
 
 
 def _holds_one_redshift(folder: str) -> bool:
     return folder.lower().startswith("maps") or realisations.redshift_in(folder) is not None
+
+
+def _own(where: str, items: dict[str, Any]) -> Folder:
+    """The maps in the folder itself or in one for each redshift; or if there are none, deeper ones."""
+    inner = {name: os.path.dirname(name) for name in items}
+    shallow = [
+        n for n, sub in inner.items() if not sub or ("/" not in sub and _holds_one_redshift(sub))
+    ]
+    for sub in set(inner.values()) if not shallow else ():
+        if re.search(r"\d\.\d", sub) and realisations.redshift_in(sub) is None:
+            raise InputError(
+                f"{where}/{sub} has parameters in the names of two folders; "
+                "name one like Om0.260_si0.800, or list the maps in a table"
+            )
+    return Folder(where, {name: items[name] for name in shallow or items})
 
 
 def _in_folder(folder: Path) -> Folder:
@@ -57,31 +75,49 @@ def _in_folder(folder: Path) -> Folder:
         elif _holds_one_redshift(entry.name) and entry.is_dir():
             names = filter(is_map_file, os.listdir(entry))
             items |= {f"{entry.name}/{name}": os.path.join(entry.path, name) for name in names}
-    return Folder(str(folder), items)
+    patterns = defaultdict(list)
+    for name in (name for name in items if name.lower().endswith((".h5", ".hdf5"))):
+        patterns[re.sub(r"\d+", "", name)].append(name)
+    for alike in patterns.values():  # Many files of one pattern are not opened to see.
+        for name in alike if len(alike) < 10 else ():
+            if is_our_output(Path(items[name])):
+                del items[name]
+    if not items:
+        deeper = (path for path in folder.glob("[!.]*/**/*") if is_map_file(path.name))
+        items = {path.relative_to(folder).as_posix(): str(path) for path in deeper}
+    return _own(str(folder), items)
 
 
-def _in_archive(path: str, skipped: list[str]) -> dict[str, Folder]:
-    """The cosmologies' folders by name. Maps that are in none are of the archive's own name."""
-    names_a_cosmology = cache(is_cosmology)
-    found: dict[str, Folder] = {}
+def _in_archive(path: str) -> tuple[list[Folder], list[str]]:
+    """The cosmologies' folders, and the other maps. Those in no such folder go by the archive's name."""
+    names_a_cosmology, redshift_in = cache(is_cosmology), cache(realisations.redshift_in)
+    found: dict[str, dict[str, Member]] = defaultdict(dict)
+    strays = {}
     for name, member in list_maps(path).items():
         parts = [archives.stem(path), *name.split("/")]
         depth = next(
             (i for i in range(len(parts) - 2, -1, -1) if names_a_cosmology(parts[i])), None
         )
-        if depth is None or any(part.startswith(".") for part in parts[max(depth, 1) :]):
-            skipped.append(f"{path}/{name}: not in a cosmology's folder")
-            continue
-        where = "/".join([path, *parts[1 : depth + 1]])
-        found.setdefault(where, Folder(where, {})).items["/".join(parts[depth + 1 :])] = member
-    for where, (_, items) in found.items():
-        if shallow := [
-            n
-            for n in items
-            if "/" not in n or (n.count("/") == 1 and _holds_one_redshift(n.partition("/")[0]))
-        ]:
-            found[where] = Folder(where, {name: items[name] for name in shallow})
-    return found
+        if depth is None:
+            strays[f"{path}/{name}"] = member.offset
+        elif not any(part.startswith(".") for part in parts[depth + 1 :]):
+            found["/".join([path, *parts[1 : depth + 1]])]["/".join(parts[depth + 1 :])] = member
+    folders = []
+    for where, items in (_own(*each) for each in found.items()):
+        outer = redshift_in(os.path.dirname(where[len(path) :]))  # As in z0.5/Om0.26_si0.8.
+        folders.append(
+            Folder(where, {f"z{outer}/{n}" if outer else n: m for n, m in items.items()})
+        )
+    linked = {member.offset for folder in folders for member in folder.items.values()}
+    return folders, [name for name, offset in strays.items() if offset not in linked]
+
+
+def _warn_of(lost: Sequence[str]) -> None:
+    if lost:
+        warn(
+            f"left out {', '.join(lost[:5])}{', ...' * (len(lost) > 5)}, which may hold "
+            "maps but is not named like Om0.260_si0.800"
+        )
 
 
 def _folder_name(folder: Folder) -> str:
@@ -121,9 +157,8 @@ def _gathered(
 
     def is_spent(path: str) -> bool:
         beside = unpacked.get(key_of(archives.stem(path))) if unpacked else None
-        return bool(
-            beside and archives.holds_just(path, list(map(os.path.getsize, beside.items.values())))
-        )
+        items = beside.items if beside else {}
+        return archives.holds_just(path, {name: os.path.getsize(p) for name, p in items.items()})
 
     unpacked: dict[Key, Folder] = {}
     for folder in map(_in_folder, folders):
@@ -131,14 +166,21 @@ def _gathered(
             add(unpacked, folder, may_join=False)
         else:
             skipped.append(f"{folder.where}: holds no maps")
-    spent = list(filter(is_spent, packed))
+    of_each = Counter(key_of(archives.stem(path)) for path in packed if unpacked)
+    spent = [
+        path
+        for path in packed
+        if unpacked and of_each[key_of(archives.stem(path))] == 1 and is_spent(path)
+    ]
     skipped += [f"{path}: unpacked beside it" for path in spent]
     paths = [path for path in packed if path not in spent]
     in_archives: dict[Key, Folder] = {}
     with progress.stage("Listing archives", len(paths)) as advance:
-        for found in in_order(lambda path: _in_archive(path, skipped), paths, thread_count(None)):
-            for folder in found.values():
+        for found, others in in_order(_in_archive, paths, thread_count(None)):
+            for folder in found:
                 add(in_archives, folder, may_join=True)
+            skipped += [f"{name}: not in a cosmology's folder" for name in others]
+            _warn_of(sorted({os.path.dirname(name) for name in others} - set(paths)))
             advance(1)
     for key in unpacked.keys() & in_archives.keys():
         if _fuller(unpacked[key], in_archives[key]) is unpacked[key]:
@@ -194,13 +236,13 @@ def open_folders(request: Request) -> Suite | None:
         return None
     others = sorted(set(entries) - {*folders, *packed})
     skipped = [f"{path}: not named after a cosmology" for path in others]
-    if lost := [path.name for path in others if _may_hold_maps(path)]:
-        warn(
-            f"left out {', '.join(lost[:5])}{', ...' * (len(lost) > 5)}, which may hold "
-            "maps but is not named like Om0.260_si0.800"
-        )
-    names = None if request.labels else request.use("names")  # They would be of that table.
-    found = _gathered(folders, list(map(str, packed)), lambda name: _key(name, names), skipped)
+    _warn_of([path.name for path in others if _may_hold_maps(path)])
+    # With a table, `names` chooses among its columns, and only renames what the folders say.
+    names = None if request.labels else request.use("names")
+    renames = [name for name in request.names or () if "=" in name]
+    found = _gathered(folders, list(map(str, packed)), lambda n: _key(n, names, renames), skipped)
+    unpacked = (item for f in found.values() for item in f.items.values() if isinstance(item, str))
+    inputs = [*map(str, packed), *unpacked]
     cosmologies: dict[Any, dict[Key, Folder]] = defaultdict(dict)
     for key in sorted(found, key=lambda key: (key.parameters, key.redshift or 0)):
         cosmologies[key.parameters][key] = found[key]
@@ -215,7 +257,12 @@ def open_folders(request: Request) -> Suite | None:
         if redshift is None:  # The cosmologies must agree on it too.
             realisations.at_redshift([z for _, z in models], None, str(root))
         suites.append(
-            Suite([model for model, _ in models], str(root), list(dict.fromkeys(skipped)))
+            Suite(
+                [model for model, _ in models],
+                str(root),
+                list(dict.fromkeys(skipped)),
+                inputs=inputs,
+            )
         )
     if names is None:
         check_counters(suites[0].parameters, f"the folders of {root}")

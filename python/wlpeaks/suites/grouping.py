@@ -60,7 +60,10 @@ def group_models(
 
 def join_parameters(suite: Suite, path: Path, names: Sequence[str] | None) -> Suite:
     """Add a table's other columns to each model, from the row that has the model's parameters."""
-    table, skipped = read_parameters(path, names).parameters(names)
+    labels = read_parameters(path, names)
+    # One like s8=sigma_8 may have been for the folders' names.
+    own = names and [n for n in names if "=" not in n or n.partition("=")[0] in labels.rows.columns]
+    table, skipped = labels.parameters(own or None)
     shared = [name for name in suite.parameters if name in table]
     if not shared:
         raise InputError(

@@ -133,6 +133,6 @@ def read_labels(path: Path, is_header: Callable[[list[str]], bool], needs: str) 
 
 
 def read_parameters(path: Path, names: Sequence[str] | None) -> Labels:
-    wanted = [column_name(name.partition("=")[0]) for name in names or ()] or COSMOLOGICAL
+    wanted = [column_name(part) for name in names or () for part in name.split("=")] or COSMOLOGICAL
     needs = f"a column for each parameter, among them {' or '.join(wanted)}"
     return read_labels(path, lambda found: bool(set(found) & set(wanted)), needs)

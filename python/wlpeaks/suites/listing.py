@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,17 +19,22 @@ from wlpeaks.suites.stacks import stack_suites
 from wlpeaks.suites.suite import Suite
 
 
+def _listed(table: Labels) -> list[str]:
+    cells = table.rows.columns[str(table.find("path"))].astype(str).tolist()
+    paths = (os.path.expanduser(cell.strip().replace("\\", "/")) for cell in cells)
+    return [os.path.join(table.path.parent, path) for path in paths]
+
+
 def _paths(table: Labels) -> list[str]:
     paths: dict[str, int] = {}
-    for row, cell in enumerate(table.rows.columns[str(table.find("path"))].astype(str).tolist()):
-        path = os.path.join(table.path.parent, os.path.expanduser(cell.strip().replace("\\", "/")))
+    for row, path in enumerate(_listed(table)):
         if not os.path.isfile(path):
             raise InputError(
-                f"{table.rows.where(row)}: there is no file {cell!r}; "
+                f"{table.rows.where(row)}: there is no file {path!r}; "
                 "paths are relative to the table's folder"
             )
         if paths.setdefault(os.path.abspath(path), row) != row:
-            raise InputError(f"{table.rows.where(row)}: {cell} is listed twice; remove one row")
+            raise InputError(f"{table.rows.where(row)}: {path} is listed twice; remove one row")
     return list(paths)
 
 
@@ -42,8 +48,8 @@ def _realisations(table: Labels, paths: list[str], rows: Array, given: Array | N
     for row in rows:
         if given[row] in seen or given[row] % 1 or not 0 <= given[row] < 2**32:
             raise InputError(
-                f"{table.rows.where(row)}: realisation numbers must be whole, "
-                "not negative, and different within a cosmology"
+                f"{table.rows.where(row)}: the column {table.find('realisation', 'seed')} numbers the "
+                "realisations, so it must be whole, not negative, and different within a cosmology"
             )
         seen.add(given[row])
     return given[rows].astype(int)
@@ -90,4 +96,5 @@ def open_listing(request: Request) -> Suite | None:
     chosen = (
         at_redshift(redshifts, z, str(table.path)) for z in request.use("redshifts") or [None]
     )
-    return stack_suites([_suite(table.take(np.array(rows)), request) for rows in chosen])
+    suite = stack_suites([_suite(table.take(np.array(rows)), request) for rows in chosen])
+    return replace(suite, inputs=[*suite.inputs, *_listed(table)])

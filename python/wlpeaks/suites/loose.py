@@ -10,7 +10,7 @@ from wlpeaks.suites.request import Request
 from wlpeaks.suites.suite import Model, Suite
 
 
-def _is_our_output(path: Path) -> bool:
+def is_our_output(path: Path) -> bool:
     if path.suffix.lower() not in (".h5", ".hdf5"):
         return False
     from wlpeaks.io.hdf5 import format_of
@@ -22,11 +22,12 @@ def open_loose_maps(request: Request) -> Suite | None:
     """Each map is a model of its own, so they may differ in shape."""
     root = request.root
     found = sorted(p for p in (root.iterdir() if root.is_dir() else [root]) if is_map_file(p.name))
-    maps = [path for path in found if path == root or not _is_our_output(path)]
+    maps = [path for path in found if path == root or not is_our_output(path)]
+    inputs = list(map(str, maps))
     maps = [path for path in maps if not is_other_field(path.name)] or maps
     skipped = [f"{path}: not a convergence map" for path in sorted(set(found) - set(maps))]
     models = [
         Model({}, np.array([number]), request.files, [str(path.absolute())])
         for number, path in enumerate(maps, 1)
     ]
-    return Suite(models, str(root), skipped) if models else None
+    return Suite(models, str(root), skipped, inputs=inputs) if models else None

@@ -66,9 +66,12 @@ def _check_padding(file: BinaryIO, end: int, zeros: int) -> None:
     """Where a download has not reached, a preallocated file holds zeros, which look like tar's end."""
     if zeros <= _USUAL_PADDING:
         return
-    is_whole_record = (end + zeros) % (1 << (zeros - 2 * _BLOCK).bit_length()) == 0  # From tar -b.
+    records = (1 << (zeros - 2 * _BLOCK).bit_length(), 126 * _BLOCK)  # The usual ones of tar -b.
+    is_whole_record = any(size >= zeros - _BLOCK and (end + zeros) % size == 0 for size in records)
     if not (is_whole_record and any(os.pread(file.fileno(), 7 * _BLOCK, max(end - 7 * _BLOCK, 0)))):
-        raise EOFError(f"{zeros:,} bytes are blank, as in a download that has not finished")
+        raise EOFError(
+            f"{zeros:,} bytes are blank, as in an unfinished download; if it is whole, unpack it"
+        )
 
 
 def _tar_entries(path: str, file: BinaryIO) -> Iterator[Member | _Link | None]:
@@ -102,6 +105,8 @@ def _tar_entries(path: str, file: BinaryIO) -> Iterator[Member | _Link | None]:
 
 def _zip_entries(path: str, file: BinaryIO) -> Iterator[Member | _Link | None]:
     with zipfile.ZipFile(file) as archive:
+        if min((info.header_offset for info in archive.infolist()), default=0):
+            raise InputError(f"{path} is several zip archives joined; give each its own file")
         for info in archive.infolist():
             if info.flag_bits & 1:
                 raise InputError(f"{path} is encrypted; unpack it first")

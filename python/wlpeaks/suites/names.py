@@ -11,11 +11,13 @@ UNFINISHED = ".unfinished"  # In a suite's folder while simulate is writing it.
 # The digit of sigma8, S8 and w0 belongs to the name, and 0p26 is 0.26.
 _PARAMETER = re.compile(
     r"(?<![a-z])(omega_?(?:m|b|de)|sig(?:ma)?_?8|s_?8|[anz]_s|m_nu|w0(?=[_=-])"
-    r"|[a-z]+(?:\d(?=[_=]-?\d+\.\d))?)[_=]?"
-    r"(-?(?:\d+[.p]\d+|\d+|\.\d+)(?:e[-+]?\d+)?)(?!\d|[.,p]\d)",
+    r"|[a-z]+(?:\d(?=[_=][-+]?\d))?)[_=]?"
+    r"([-+]?(?:\d+[.p]\d+|\d+|\.\d+)(?:e[-+]?\d+)?)(?!\d|[.,p]\d)",
     re.IGNORECASE | re.ASCII,
 )
-_SET_UP = re.compile(r"v|ver|r|l|n|np|npix|nside|box|res|ic|part|set|copy|bin|tomo", re.IGNORECASE)
+_SET_UP = re.compile(
+    r"v|ver|r|l|n|np|npix|nside|box|res|ic|cone|snap|part|set|copy|bin|tomo", re.IGNORECASE
+)
 _MOST = {"omega_m": 1.5, "sigma_8": 3.0, "S8": 3.0}
 
 
@@ -25,9 +27,14 @@ def _is_parameter(match: re.Match[str]) -> bool:
     if canonical_name(key) in KNOWN_NAMES or key.lower() in REDSHIFT_NAMES:
         is_named = True
     else:
-        is_named = not is_bookkeeping(key) and not (value.isdigit() and _SET_UP.fullmatch(key))
-    neighbours = match.string[: match.start()][-1:] + match.string[match.end() :][:1]
-    return is_named and not (value.lstrip("-").isdigit() and any(map(str.isalnum, neighbours)))
+        is_named = not is_bookkeeping(key) and not (
+            value.isdigit() and _SET_UP.fullmatch(key.rstrip("0123456789"))
+        )
+    before, after = match.string[: match.start()], match.string[match.end() :]
+    is_glued = re.search(r"(?<![.\d])\d+$", before) or re.match(
+        r"(?![mkg]?ev)[a-z]", after, re.IGNORECASE
+    )
+    return is_named and not (value.lstrip("+-").isdigit() and is_glued)
 
 
 def is_cosmology(name: str) -> bool:

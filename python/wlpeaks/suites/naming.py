@@ -9,11 +9,20 @@ from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.parameters import KNOWN_NAMES, canonical_name
 
-REDSHIFT_NAMES = ("z", "zs", "z_s", "zsource", "z_source", "redshift", "source_redshift")
+REDSHIFT_NAMES: tuple[str, ...] = (
+    "z",
+    "zs",
+    "z_s",
+    "zsource",
+    "z_source",
+    "redshift",
+    "source_redshift",
+)
+REDSHIFT_NAMES += ("source_z", "z_src", "zsrc", "tomo_bin", "z_bin", "redshift_bin")
 _SPELLINGS = {"file": "path", "filename": "path", "realization": "realisation"}
 _BOOKKEEPING = re.compile(
     r"((path|reali[sz]ation|seed|name|model|run|sim|simulation|cosmo|cosmology|id|idx|index|no|number"
-    r"|num|row|job|slurm|task|batch|node|rank|core|cpu|gpu|wall|clock|time|stamp|date|hour|minute|second"
+    r"|num|nr|row|job|jid|slurm|pbs|lsf|task|batch|node|rank|core|cpu|gpu|wall|clock|time|stamp|date|hour|minute|second"
     r"|elapsed|duration|total|mem|memory|gb|mb|byte|status|exit|code|version|los|map|n_?map|file_?size"
     r"|unnamed)s?[\W_\d]*)+|.*[_ ](id|idx|no|number)|#?"
 )

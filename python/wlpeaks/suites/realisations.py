@@ -10,12 +10,17 @@ _LAST_NUMBER = re.compile(r"(?<![\d.])(\d{1,9})r?(?=(\.[A-Za-z][A-Za-z0-9]*)+$)"
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
 _REDSHIFT = re.compile(r"(?<![a-z])(?:z_?s|z|redshift)[_=]?(\d+(?:[.p]\d+)?)", re.IGNORECASE)
 _OTHER_FIELD = re.compile(
-    r"(?<![a-z])(wl)?(shear|gamma|mask|footprint|labels?|weights?|noise|psi|phi|potential|flexion"
-    r"|bmode|kappa_?b|[ge][12](?!\d))(?![a-z])",
+    r"(?<![a-z])(wl)?(shear|gamma|mask|footprint|labels?|weights?|(?<!no_)noise(?!_?free)|psi|phi"
+    r"|potential|flexion|[ge][12](?!\d))(?![a-z])",
     re.IGNORECASE,
 )
+_B_MODE = re.compile(r"(?<![a-z])(b_?mode|kappa_?b)(?![a-z])", re.IGNORECASE)
 _CONVERGENCE = re.compile(r"kappa|conv", re.IGNORECASE)
-_OF_ANOTHER_KIND = re.compile(r"(bin|tomo|plane|snap|smooth|res|nside)[_=-]?$", re.IGNORECASE)
+# What comes before or after a number that is a setting, and not a realisation.
+_SETTING = re.compile(
+    r"(bin|tomo|plane|shell|snap|(?<![a-z])sm|smooth[a-z]*|fwhm|sigma|theta|scale|n_?gal|res|nside)[_=-]?$"
+)
+_UNIT = re.compile(r"_?(arc|deg|pix|px)")
 _CURE = "move one kind away, or list the maps in a table"
 
 
@@ -51,23 +56,25 @@ def _file(name: str) -> str:
 
 def is_other_field(name: str) -> bool:
     """Whether the name is that of shear, a mask or the like."""
-    return bool(_OTHER_FIELD.search(_file(name)))
+    file = _file(name)
+    return bool(
+        _B_MODE.search(file) or (_OTHER_FIELD.search(file) and not _CONVERGENCE.search(file))
+    )
 
 
 def convergence_maps(names: Sequence[str], where: str) -> list[str]:
     """Without the files that are named as something else, or are not numbered like the others."""
     kept = [name for name in names if _file(name).lower().startswith("wlconv")]
     kept = kept or [name for name in names if not is_other_field(name)]
-    kept = kept or [name for name in names if _CONVERGENCE.search(_file(name))]
     if not kept:
         raise InputError(
             f"{where} has no convergence maps, only files like {names[0]}; "
             "if they are, list them in a table"
         )
-    kept = [
-        name for name in kept if _CONVERGENCE.search(_file(name)) and _is_numbered(name)
-    ] or kept
-    return [name for name in kept if _is_numbered(name)] or kept
+    kept = [name for name in kept if _is_numbered(name)] or kept
+    named = [name for name in kept if _CONVERGENCE.search(_file(name))]
+    # Beside many maps, a few such as mean_kappa_100 are not the realisations.
+    return named if 2 * len(named) >= len(kept) else kept
 
 
 def _is_numbered(name: str) -> bool:
@@ -83,11 +90,9 @@ def _numbers(names: Sequence[str], where: str) -> list[int]:
             raise InputError(f"{where} has maps of two kinds, {names[0]} and {name}; {_CURE}")
     columns = list(zip(*(own[1::2] for own in pieces), strict=True))
     counters = []
-    for word, column in zip(words, columns, strict=False):
+    for word, column, after in zip(words, columns, words[1:], strict=False):
         is_whole = all(len(number) < 10 and "." not in number for number in column)
-        if (not is_whole and any("." in number for number in column)) or _OF_ANOTHER_KIND.search(
-            word
-        ):
+        if any("." in number for number in column) or _SETTING.search(word) or _UNIT.match(after):
             if other := next(
                 (n for n, x in zip(names, column, strict=True) if x != column[0]), None
             ):

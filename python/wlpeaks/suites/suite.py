@@ -121,7 +121,7 @@ class Suite:
     mask
         The footprint of the maps, if the layout gives one.
     inputs
-        The tables and masks that it was opened with.
+        Its other files, which no output may replace: tables, masks, and maps that were not chosen.
     """
 
     models: Sequence[Model]
@@ -161,7 +161,7 @@ class Suite:
     def files(self) -> list[str]:
         """Every file that it is read from."""
         paths = (path for model in self.models for path in model.source.paths(model.items))
-        return [*self.inputs, *dict.fromkeys(paths)]
+        return list(dict.fromkeys([*self.inputs, *paths]))
 
     @cached_property
     def first(self) -> Model:
@@ -203,7 +203,8 @@ class Suite:
     def without(self, *cosmologies: Cosmology) -> "Suite":
         """Leave out cosmologies, each a pair (omega_m, sigma_8) or a mapping of names to values."""
         dropped = {i for wanted in cosmologies for i in matching(self.parameters, wanted)}
-        return replace(self, models=[m for i, m in enumerate(self.models) if i not in dropped])
+        models = [m for i, m in enumerate(self.models) if i not in dropped]
+        return replace(self, models=models, inputs=self.files) if dropped else self
 
     def sample(self, count: int) -> list[Model]:
         """About `count` maps, spread evenly over the suite."""
@@ -249,5 +250,5 @@ class Suite:
             for m, found in zip(self.models, faults, strict=True)
         ]
         return replace(
-            self, models=[model for model in models if len(model)], unreadable=unreadable
+            self, models=[m for m in models if len(m)], unreadable=unreadable, inputs=self.files
         )

@@ -18,6 +18,10 @@ from wlpeaks.sky.gridding import Field, Galaxies
 from wlpeaks.sky.signs import Verdict, judge_signs
 
 _LARGEST_SHAPE = 2  # Catalogues mark failed measurements with values such as -9.
+_FLAGGED_WEIGHT = 1e15
+_FAULTS = (
+    f"an empty cell, NaN, a negative or huge weight, or an ellipticity beyond {_LARGEST_SHAPE}"
+)
 _CONVENTIONS = (
     "`flip_e2=False` if x is along increasing RA, or `flip_e2=True` if it is along decreasing RA"
 )
@@ -49,7 +53,12 @@ class _Reader:
             e1, e2 = (part.columns[name].astype(np.float32) for name in self.columns[2:])
             shear.real, shear.imag = e1 * self.signs[0], e2 * self.signs[1]
             failed = e1 * e1 + e2 * e2 > _LARGEST_SHAPE**2
-            valid = np.isfinite(ra + dec + (e1 + e2 + weight)) & ~failed & (weight >= 0)
+            valid = (
+                np.isfinite(ra + dec + (e1 + e2 + weight))
+                & ~failed
+                & (weight >= 0)
+                & (weight < _FLAGGED_WEIGHT)
+            )
         self.too_large += len(np.unique(np.maximum(np.abs(e1[failed]), np.abs(e2[failed]))))
         if self.redshift:
             valid &= np.isfinite(part.columns[self.redshift])
@@ -85,6 +94,11 @@ class _Reader:
                 f"many ellipticities are beyond {_LARGEST_SHAPE}, and are not flags; check that "
                 f"{' and '.join(self.columns[2:])} are the shear, and not in per cent"
             )
+        if not self.used.any():
+            raise InputError(
+                f"the catalogue has no usable galaxies: of its {self.rows:,} rows, {self.invalid:,} have "
+                f"{_FAULTS}, and any others no weight or no redshift bin"
+            )
         if not self.used.all():
             raise InputError(
                 f"redshift bin {self.used.argmin()} has no galaxies; choose other edges"
@@ -94,10 +108,7 @@ class _Reader:
                 "There is no column weight, so all galaxies count alike; name another with `weight=`"
             )
         if self.invalid:
-            warn(
-                f"left out {self.invalid:,} row(s) with an empty cell, NaN, a negative weight or "
-                f"an ellipticity beyond {_LARGEST_SHAPE}"
-            )
+            warn(f"left out {self.invalid:,} row(s) with {_FAULTS}")
 
 
 def _are_redshift_edges(edges: Array) -> bool:
@@ -196,8 +207,9 @@ def mass_map(
     required = [*reader.columns, *filter(None, [weight, redshift])]
     optional = [] if weight else ["weight"]
     parts = read_catalogue(catalogue, required, optional, _position_units(unit))
-    sky = Field(map(reader.galaxies, parts), centre)
+    galaxies = list(map(reader.galaxies, parts))
     reader.report()
+    sky = Field(galaxies, centre)
     overview = sky.overview()
     density = positions.density(overview)
     if reader.unitless:

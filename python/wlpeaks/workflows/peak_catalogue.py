@@ -14,8 +14,9 @@ from wlpeaks._types import Array, PathLike
 from wlpeaks.errors import InputError
 from wlpeaks.forward.massmap import MassMap
 from wlpeaks.forward.noise import SIGMA_E, noise_sigma
+from wlpeaks.io import fits
 from wlpeaks.io.formats import mass_map as mass_map_format
-from wlpeaks.io.maps import read_header, read_map
+from wlpeaks.io.maps import read_header, read_map, reading
 from wlpeaks.io.wcs import sky_positions
 from wlpeaks.sky.fills import without_fills
 from wlpeaks.sky.filters import make_filter, smooth
@@ -27,12 +28,18 @@ from wlpeaks.statistics.peaks import find_peaks
 MASS_MAP_SMOOTHING_ARCMIN = 1.5  # The peaks of an unsmoothed mass map are nearly all noise.
 
 
+def _has_extensions(path: PathLike) -> bool:
+    """A user's own map may have been saved with a mass map's header."""
+    with open(path, "rb") as file, reading(path), fits.opened(file) as hdus:
+        return len(hdus) > 1
+
+
 def _read(
     path: PathLike, pixel_arcmin: float | None, key: str | None
 ) -> tuple[MassMap | Map, dict[str, Any]]:
     kappa = read_map(path, pixel_arcmin, key=key)
     header = read_header(path, key)
-    if mass_map_format.FORMAT_KEY not in header:
+    if mass_map_format.FORMAT_KEY not in header or not _has_extensions(path):
         return kappa, header
     return replace(mass_map_format.read_mass_map(path), e=kappa), header
 

@@ -1,5 +1,6 @@
 """The one way from any table, in a file or in memory, to its columns."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ def tables_in(source: Any, search: Search) -> Iterator[list[Table]]:
         if kind == "fits":
             with stored.in_fits(file, path) as tables:
                 yield tables
+        elif kind == "hdf5" and contents is not file:
+            raise InputError(f"{path} is compressed HDF5; decompress it first")
         elif kind == "hdf5":
             with stored.in_hdf5(path) as tables:
                 yield tables
@@ -36,9 +39,12 @@ def tables_in(source: Any, search: Search) -> Iterator[list[Table]]:
         elif kind == "npy":
             yield [stored.in_memory(npy.read_array(contents), path)]
         elif kind == "zip":
-            raise InputError(f"{path} is a spreadsheet or an archive; save the table as CSV UTF-8")
+            raise InputError(
+                f"{path} is a spreadsheet, an archive or .npz; save it as CSV UTF-8 or FITS"
+            )
         else:
             try:
-                yield text.in_text(contents, path, search)
+                with io.TextIOWrapper(contents, encoding="utf-8-sig") as lines:
+                    yield text.in_text(lines, path, search)
             except UnicodeDecodeError:
                 raise InputError(f"{path} is not UTF-8 text; save it as CSV UTF-8") from None

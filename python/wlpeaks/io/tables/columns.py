@@ -10,8 +10,27 @@ from wlpeaks.io.tables.table import Table
 
 # What VizieR and SExtractor call the positions.
 _ALIASES = {
-    "ra": ("raj2000", "_raj2000", "ra_j2000", "ra_icrs", "alpha_j2000", "alphawin_j2000"),
-    "dec": ("dej2000", "_dej2000", "dec_j2000", "de_icrs", "delta_j2000", "deltawin_j2000"),
+    "ra": (
+        "raj2000",
+        "_raj2000",
+        "ra_j2000",
+        "ra_icrs",
+        "alpha_j2000",
+        "alphawin_j2000",
+        "radeg",
+        "ra_deg",
+    ),
+    "dec": (
+        "dej2000",
+        "_dej2000",
+        "dec_j2000",
+        "de_icrs",
+        "delta_j2000",
+        "deltawin_j2000",
+        "decj2000",
+        "dedeg",
+        "dec_deg",
+    ),
 }
 _WITH_UNIT = re.compile(r"(.*?\S)\s*[\[(]\s*([^\d\s\])][^\])]*)[\])]\s*")
 _WITH_INDEX = re.compile(r"(.+)\[(\d+)\]")

@@ -59,6 +59,15 @@ def _of_records(records: Any, source: str, name: str = "") -> Table:
     return Table(name, units, _sliced(source, lambda _: len(records), read), len(records))
 
 
+def _arrow_units(schema: Any) -> dict[str, str]:
+    meta = (schema.metadata or {}).get(b"table_meta_yaml")
+    stated = yaml_units(meta.decode().splitlines()) if meta else {}
+    return {
+        field.name: stated.get(field.name) or (field.metadata or {}).get(b"unit", b"").decode()
+        for field in schema
+    }
+
+
 def in_memory(table: Any, source: str) -> Table:
     """A mapping, a structured array, or a table of astropy, pandas or Arrow."""
     if hasattr(table, "is_image"):
@@ -80,6 +89,8 @@ def in_memory(table: Any, source: str) -> Table:
         )
     columns = {str(name): table[name] for name in names}
     units = {name: str(getattr(column, "unit", None) or "") for name, column in columns.items()}
+
+    units |= _arrow_units(table.schema) if hasattr(table, "column_names") else {}
 
     def read(name: str, rows: slice) -> Array:
         return _plain(getattr(columns[name], "iloc", columns[name])[rows])
@@ -109,11 +120,15 @@ def in_fits(file: BinaryIO, path: str) -> Iterator[list[Table]]:
 
     file.seek(0)
     with fits.opened(file, _can_be_mapped(file)) as hdus:
-        yield [table(number, hdu) for number, hdu in enumerate(hdus) if not hdu.is_image]
+        tables = [table(number, hdu) for number, hdu in enumerate(hdus) if not hdu.is_image]
+        fits.check_end(hdus[-1])
+        yield tables
 
 
 def _text(value: Any) -> str:
-    return value.decode() if isinstance(value, bytes) else str(value)
+    """An attribute's one string, or none."""
+    first = next(iter(np.ravel(value)), "")
+    return first.decode() if isinstance(first, bytes) else first if isinstance(first, str) else ""
 
 
 def _of_datasets(path: str, name: str, datasets: dict[str, Any]) -> Table:
@@ -168,13 +183,6 @@ def in_parquet(file: BinaryIO, path: str) -> Table:
             f'{path} is Parquet, which needs an extra; run pip install ".[parquet]" in the wlpeaks folder'
         ) from None
     reader = parquet.ParquetFile(file)
-    schema = reader.schema_arrow
-    meta = (schema.metadata or {}).get(b"table_meta_yaml")
-    stated = yaml_units(meta.decode().splitlines()) if meta else {}
-    units = {
-        field.name: stated.get(field.name) or (field.metadata or {}).get(b"unit", b"").decode()
-        for field in schema
-    }
 
     def parts(names: Sequence[str]) -> Iterator[Rows]:
         done = 0
@@ -183,4 +191,4 @@ def in_parquet(file: BinaryIO, path: str) -> Table:
             yield Rows(columns, f"{path}, row", range(done + 1, done + len(batch) + 1))
             done += len(batch)
 
-    return Table("", units, parts)
+    return Table("", _arrow_units(reader.schema_arrow), parts)

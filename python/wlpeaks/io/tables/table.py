@@ -11,7 +11,8 @@ from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 
 PART_ROWS = 2**15
-_MISSING = ("", "na", "n/a", "#n/a", "<na>", "null", "none", "--", "---", "-", "?")
+_MISSING = ("", "na", "n/a", "<na>", "null", "none", "--", "---", "-", "?")
+SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z]+(/0)?[!?])", re.IGNORECASE)
 _WORDS = dict.fromkeys(_MISSING, np.nan) | {"true": 1.0, "false": 0.0}
 _THOUSANDS = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 
@@ -20,11 +21,15 @@ def is_numeric(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+\u2212]?[.,]?\d[\d.,]*([eEdD][-+]?\d+)?", cell))
 
 
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in (*_MISSING, "nan")
+
+
 def as_number(cell: str, decimal_commas: bool) -> float:
     """A point or a comma is a decimal mark, unless it could be this table's mark of thousands."""
     text = cell.strip().lower().replace("\N{MINUS SIGN}", "-")
-    if text in _WORDS:
-        return _WORDS[text]
+    if text in _WORDS or SPREADSHEET_ERROR.fullmatch(text):
+        return _WORDS.get(text, np.nan)
     if "_" in text or _THOUSANDS["." if decimal_commas else ","].fullmatch(text):
         raise ValueError(cell)
     return float(text.replace(",", ".").replace("d", "e"))  # Fortran writes 1.0D-3.

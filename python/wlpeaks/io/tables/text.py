@@ -5,16 +5,17 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TextIO
 
 import numpy as np
 
 from wlpeaks.errors import InputError
 from wlpeaks.io.tables import stored
-from wlpeaks.io.tables.layout import Layout, find_layout, is_row, split_line
+from wlpeaks.io.tables.layout import Layout, find_layout, is_row, names_in, split_line
 from wlpeaks.io.tables.table import PART_ROWS, Rows, Table, yaml_units
 
 _TOP_ROWS = 1000  # The header is looked for among the comments at the top, and so many lines more.
+_END_COMMENT = re.compile(r"\s#.*")
 _NUMBERED_COLUMN = re.compile(r"#\s*(\d+)\s+\w")
 
 
@@ -29,10 +30,12 @@ class Search(NamedTuple):
 def _quickly(lines: list[str], layout: Layout, places: list[int]) -> list[np.ndarray]:
     """The columns at these places, if they hold plain numbers and every row is whole."""
     dtype = [(str(i), float if i in places else "S1") for i in range(len(layout.names))]
+    if "#" in "".join(lines):  # It may start a comment, or a spreadsheet's error.
+        raise ValueError
     delimiter = layout.separator.strip(" ") or None
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # For a part with only comments.
-        table = np.loadtxt(lines, dtype, delimiter=delimiter, quotechar='"', ndmin=1)
+        table = np.loadtxt(lines, dtype, delimiter=delimiter, comments=None, quotechar='"', ndmin=1)
     return [table[str(i)] for i in places]
 
 
@@ -42,7 +45,17 @@ def _carefully(
     """The number and the cells of each line that is a row."""
     width = len(layout.names)
     for number, line in enumerate(lines, first):
+        if line[:1] in "#\ufeff" or line[:1].isalpha():  # Joined files repeat their header.
+            names = names_in(line, layout.separator)
+            if names == layout.names:
+                continue
+            if sorted(names) == sorted(layout.names):
+                raise InputError(
+                    f"{path}, line {number}: a second header has another order; remove one"
+                )
         cells = split_line(line, layout.separator)
+        if "#" in line and (len(cells) > width or not set(cells[-1].split()).isdisjoint("#")):
+            cells = split_line(_END_COMMENT.sub("", line), layout.separator)
         if not is_row(line) or not any(cells) or cells == layout.names:
             continue
         if any(cells[width:]) or (layout.separator == " " and len(cells) < width):
@@ -92,7 +105,12 @@ def _sextractor(top: list[str]) -> Layout | None:
     from astropy.io import ascii
 
     columns = ascii.read([*header, row], format="sextractor", guess=False).columns.values()
-    return Layout(0, " ", [c.name for c in columns], [str(c.unit or "") for c in columns])
+    return Layout(
+        top.index(header[-1]) + 1,
+        " ",
+        [c.name for c in columns],
+        [str(c.unit or "") for c in columns],
+    )
 
 
 def _ecsv(top: list[str]) -> Layout:
@@ -130,8 +148,8 @@ def _with_astropy(file: BinaryIO, path: str, text: str | None, format: str) -> l
         ]
 
 
-def in_text(file: BinaryIO, path: str, search: Search) -> list[Table]:
-    lines = io.TextIOWrapper(file, encoding="utf-8-sig")
+def in_text(lines: TextIO, path: str, search: Search) -> list[Table]:
+    file = lines.buffer
     top = []
     for line in lines:
         top.append(line)
