@@ -66,7 +66,7 @@ def catalogues() -> None:
                 {"ra": rng.uniform(30, 30 + side, count), "dec": rng.uniform(0, side, count)}
             )
             for name in ("e1", "e2", "weight"):
-                table[name] = rng.normal(name == "weight", 0.2, count).astype("f4")
+                table[name] = rng.normal(2 * (name == "weight"), 0.2, count).astype("f4")
             for path in (Path(folder, name) for name in names):
                 if path.suffix == ".h5":
                     with h5py.File(path, "w") as file:
@@ -101,7 +101,9 @@ def maps() -> None:
             suite = _write_suite(Path(folder), make_maps(count, side, side), suffix, ours)
             label = f"{count:,} {suffix} of {side}²{' with checksums' * ours}"
             _compare(f"{label}: read", READ_SUITE.format(""), suite)
-            _compare(f"{label}: `height`, `roberts`", MEASURE.format("bins='paper'"), suite)
+            _compare(
+                f"{label}: `height`, `roberts`", MEASURE.format("bins=[0, 0.02, 0.05, 0.1]"), suite
+            )
     with tempfile.TemporaryDirectory() as folder:
         np.save(Path(folder, "kappa.npy"), make_maps(1000, 128, 128))
         Path(folder, "t.csv").write_text(

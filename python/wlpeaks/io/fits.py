@@ -26,15 +26,10 @@ _BLOCK = 2880
 _CARD = 80
 _MAPPED_BYTES = 2**20  # Smaller images are quicker to copy.
 _MAX_PLAIN_BLOCKS = 64
-_KEYS = (
-    b"BITPIX",
-    b"NAXIS",
-    b"BSCALE",
-    b"BZERO",
-    b"SMOOTH",
-    b"WLPEAKS",
-    *map(str.encode, wcs.KEYS),
-)
+_KEYS = ("BITPIX", "NAXIS", "BSCALE", "BZERO", "SMOOTH", "WLPEAKS", *wcs.KEYS)
+_WANTED = re.compile(rf"\s*({'|'.join(_KEYS)})".encode(), re.IGNORECASE)
+_TYPES = {-32: np.dtype(">f4"), -64: np.dtype(">f8")}
+_END = b"END".ljust(_CARD)
 _PLAIN_CARD = re.compile(
     rb"(?=.{8}= )([A-Z0-9_-]+) *= +(?:([-+]?\d+)|([-+]?(?:\d+\.?\d*|\.\d+)(?:[Ee][-+]?\d+)?)|'([ -%(-~]*)')"
     rb" *(?:/[ -~]*)?"
@@ -55,45 +50,44 @@ def _is_plain_image(header: Header) -> bool:
     unscaled = header.get("BSCALE", 1) == 1 and header.get("BZERO", 0) == 0
     numbers = [header.get(key) for key in ("BITPIX", "NAXIS", "NAXIS1", "NAXIS2")]
     is_whole = all(type(number) is int for number in numbers)
-    return is_whole and unscaled and numbers[0] in (-32, -64) and numbers[1] == 2
+    return is_whole and unscaled and numbers[0] in _TYPES and numbers[1] == 2
 
 
 @lru_cache(maxsize=16)
-def _plain_card(card: bytes) -> tuple[str, Any] | None:
-    if not (match := _PLAIN_CARD.fullmatch(card)):
-        return None
-    key, whole, real, string = match.groups()
-    return key.decode(), int(whole) if whole else float(real) if real else string.decode().rstrip()
+def _plain_keys(cards: tuple[bytes, ...]) -> Header | None:
+    """A key that is not written just as the standard says leaves the file to astropy."""
+    header: dict[str, Any] = {}
+    for card in cards:
+        if not (match := _PLAIN_CARD.fullmatch(card)) or (key := match[1].decode()) in header:
+            return None
+        _, whole, real, string = match.groups()
+        header[key] = int(whole) if whole else float(real) if real else string.decode().rstrip()
+    return header if _is_plain_image(header) else None
 
 
 def _plain_header(file: BinaryIO) -> _Plain | None:
-    """The keys that matter, if the file starts with an unscaled floating-point image.
-
-    Any such key that is not written just as the standard says leaves the file to astropy.
-    """
-    header: dict[str, Any] = {}
+    """The keys that matter, if the file starts with an unscaled floating-point image."""
     raw = b""
+    cards = []
     for _ in range(_MAX_PLAIN_BLOCKS):
         raw += (block := file.read(_BLOCK))
         if len(block) < _BLOCK or not raw.startswith(b"SIMPLE  =                    T"):
             return None
         for at in range(0, _BLOCK, _CARD):
-            card = block[at : at + _CARD]
-            if card.startswith(b"END"):
-                is_plain = card.rstrip(b" ") == b"END" and _is_plain_image(header)
-                if is_plain or card[3:8].isspace():
-                    return _Plain(header, raw) if is_plain else None
-            elif card.upper().lstrip().startswith(_KEYS):
-                if (parsed := _plain_card(card)) is None or parsed[0] in header:
-                    return None
-                header[parsed[0]] = parsed[1]
+            if block.startswith(b"END     ", at):
+                header = _plain_keys(tuple(cards)) if block.startswith(_END, at) else None
+                return None if header is None else _Plain(header, raw)
+            if _WANTED.match(block, at, at + 16):
+                cards.append(block[at : at + _CARD])
     return None
+
+
+def _is_signed(header: bytes) -> bool:
+    return b"w" in header and _SIGNATURE.encode() in header  # One byte is far quicker to look for.
 
 
 def _check_sums(header: bytes, data: Array | bytes) -> None:
     """With its CHECKSUM, the words of a whole HDU add up to a ones' complement zero."""
-    if _SIGNATURE.encode() not in header:
-        return
     total = sum(_native.fits_sum(np.frombuffer(part, np.uint8)) for part in (header, data))
     if total % (2**32 - 1):
         raise InputError(
@@ -104,26 +98,28 @@ def _check_sums(header: bytes, data: Array | bytes) -> None:
 
 def _read_plain(file: BinaryIO, plain: _Plain) -> Array:
     shape = (plain.header["NAXIS2"], plain.header["NAXIS1"])
-    dtype = np.dtype(f">f{-plain.header['BITPIX'] // 8}")
+    dtype = _TYPES[plain.header["BITPIX"]]
     check_size(shape, "the image")
     if min(shape) < 1:
         raise InputError("it holds no image")
     start = len(plain.raw)
-    present = file.seek(0, os.SEEK_END) - start
-    needed = math.prod(shape) * dtype.itemsize
+    needed = present = math.prod(shape) * dtype.itemsize
     data = None
-    if present >= needed >= _MAPPED_BYTES and isinstance(getattr(file, "raw", None), io.FileIO):
-        # The kernels then read the page cache itself. Some file systems refuse this.
-        pages = _native.mapped_bytes(file.fileno(), start + needed)
-        data = None if pages is None else pages[start:]
+    if needed >= _MAPPED_BYTES:
+        present = file.seek(0, os.SEEK_END) - start
+        file.seek(start)
+        if present >= needed and isinstance(getattr(file, "raw", None), io.FileIO):
+            # The kernels then read the page cache itself. Some file systems refuse this.
+            pages = _native.mapped_bytes(file.fileno(), start + needed)
+            data = None if pages is None else pages[start:]
     if data is None and present >= needed:
         data = np.empty(needed, np.uint8)
-        file.seek(start)
-        present = file.readinto(data.data)  # type: ignore[attr-defined]
+        present = file.readinto(data)  # type: ignore[attr-defined]
     if data is None or present < needed:
         raise InputError(f"it is truncated: {present:,} of the image's {needed:,} bytes are there")
-    _check_sums(plain.raw, data)
-    return data.view(dtype).reshape(shape)
+    if _is_signed(plain.raw):
+        _check_sums(plain.raw, data)
+    return np.ndarray(shape, dtype, data)
 
 
 def _whole(file: BinaryIO) -> BinaryIO:
@@ -131,6 +127,8 @@ def _whole(file: BinaryIO) -> BinaryIO:
     if kinds.kind_of(file) not in kinds.COMPRESSIONS:
         return file
     with kinds.decompressed(file) as stream:
+        if kinds.kind_of(stream) != "fits":
+            raise InputError("it is compressed, but is not FITS; decompress it first")
         if plain := _plain_header(stream):
             check_size((plain.header["NAXIS2"], plain.header["NAXIS1"]), "the image")
             return io.BytesIO(plain.raw + stream.read())
@@ -154,7 +152,7 @@ def check_hdu(hdu: Any) -> None:
     file = place["file"]
     file.seek(place["hdrLoc"])
     header = file.read(place["datLoc"] - place["hdrLoc"])
-    if _SIGNATURE.encode() in header:
+    if _is_signed(header):
         _check_sums(header, file.read(place["datSpan"]).ljust(place["datSpan"], b"\0"))
 
 
@@ -230,10 +228,11 @@ def read_image(
     Opening a file with astropy takes longer than counting its peaks, so the plain images that
     simulations write are read directly.
     """
-    file = _whole(file)
     if key is None and not preferred and (plain := _plain_header(file)):
         return _read_plain(file, plain), plain.header
     file.seek(0)
+    if (whole := _whole(file)) is not file:
+        return read_image(whole, key, preferred)
     return read_with_astropy(file, key, preferred)
 
 

@@ -22,7 +22,10 @@ def kind_of(file: BinaryIO) -> str | None:
     file.seek(0)
     if start.startswith(_HDF5) or start[512:] == _HDF5:  # MATLAB puts a block of its own first.
         return "hdf5"
-    return next((kind for mark, kind in _SIGNATURES.items() if start.startswith(mark)), None)
+    for mark, kind in _SIGNATURES.items():
+        if start.startswith(mark):
+            return kind
+    return None
 
 
 def decompressed(file: BinaryIO) -> BinaryIO:

@@ -99,6 +99,8 @@ def _read_hdf5(file: BinaryIO, key: str | int | None, layer: str) -> Array:
 
 def _flat(data: Array) -> Array:
     """The array as a map or a stack of maps, without spare axes of length 1."""
+    if data.ndim == 2 and data.dtype.kind == "f":
+        return data
     while data.ndim > 2 and 1 in data.shape:
         data = data.squeeze(data.shape.index(1))
     if data.ndim == 1 and data.size >= 12 and 12 * math.isqrt(data.size // 12) ** 2 == data.size:
@@ -125,7 +127,8 @@ def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
         data = _read_hdf5(file, how.key, how.layer)
     else:
         data, header = fits.read_image(file, how.key, _NAMES[how.layer] * (how.layer != "map"))
-        scale = None if how.pixel_arcmin else wcs.pixel_scale(header, _flat(data).shape)
+        data = _flat(data)
+        scale = None if how.pixel_arcmin else wcs.pixel_scale(header, data.shape)
         smoothing = float(header.get("SMOOTH", 0)) if "WLPEAKS" in header else 0.0
     return Map(_flat(data), how.pixel_arcmin or scale, name, smoothing)
 
@@ -133,11 +136,13 @@ def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
 @contextmanager
 def reading(name: object) -> Iterator[None]:
     """Whatever is wrong with a map's file is reported with its name."""
-    with parsing(name, "a FITS, NumPy or HDF5 map"):
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"cannot read {name}: {error}") from None
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+    except Exception:
+        with parsing(name, "a FITS, NumPy or HDF5 map"):
+            raise
 
 
 @dataclass(frozen=True)

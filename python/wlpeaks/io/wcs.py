@@ -30,6 +30,7 @@ KEYS = (
     "LONPOLE",
     "LATPOLE",
 )
+_STEPS = {"CDELT1", "CDELT2", "CD1_1", "CD1_2", "PC1_1", "PC1_2"}
 _ZENITHAL = ("TAN", "SIN", "ARC", "ZEA", "STG")
 _TRUE_TO_SCALE_ARCMIN = 120  # So near their reference point, those are good to 0.1%.
 _MOST_STRETCH = 0.1  # From the middle of a map to its edges.
@@ -161,7 +162,8 @@ def pixel_scale(header: Header, shape: tuple[int, ...]) -> float | None:
     from_angle = None
     if type(angle) in (int, float) and 0 < header["ANGLE"] < math.inf and shape[-1] == shape[-2]:
         from_angle = 60 * header["ANGLE"] / shape[-1]
-    if (matrix := _sky_matrix(_mended(header), shape)) is None:
+    has_wcs = not _STEPS.isdisjoint(header)
+    if not has_wcs or (matrix := _sky_matrix(_mended(header), shape)) is None:
         return from_angle
     across, up = matrix.T.tolist()
     width, height = math.hypot(*across), math.hypot(*up)

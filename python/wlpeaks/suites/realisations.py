@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from wlpeaks.errors import InputError
 
@@ -21,6 +22,7 @@ _SETTING = re.compile(
     r"(bin|tomo|plane|shell|snap|(?<![a-z])sm|smooth[a-z]*|fwhm|sigma|theta|scale|n_?gal|res|nside)[_=-]?$"
 )
 _UNIT = re.compile(r"_?(arc|deg|pix|px)")
+_remembered = lru_cache(maxsize=2**15)  # Every cosmology's files have the same names.
 _CURE = "move one kind away, or list the maps in a table"
 
 
@@ -29,6 +31,7 @@ def realisation_number(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
+@_remembered
 def redshift_in(name: str) -> float | None:
     found = _REDSHIFT.findall(name)
     return float(found[-1].lower().replace("p", ".")) if found else None
@@ -77,13 +80,20 @@ def convergence_maps(names: Sequence[str], where: str) -> list[str]:
     return named if 2 * len(named) >= len(kept) else kept
 
 
+@_remembered
 def _is_numbered(name: str) -> bool:
     return bool(_NUMBER.search(_REDSHIFT.sub("", _SUFFIXES.sub("", _file(name)))))
 
 
+@_remembered
+def _pieces(name: str) -> list[str]:
+    """Its words and its numbers in turn."""
+    return _NUMBER.split(_REDSHIFT.sub("z", _SUFFIXES.sub("", name)).lower())
+
+
 def _numbers(names: Sequence[str], where: str) -> list[int]:
     """The number that tells apart files whose names are otherwise alike."""
-    pieces = [_NUMBER.split(_REDSHIFT.sub("z", _SUFFIXES.sub("", name)).lower()) for name in names]
+    pieces = list(map(_pieces, names))
     words = pieces[0][::2]
     for name, own in zip(names, pieces, strict=True):
         if own[::2] != words:
