@@ -28,7 +28,7 @@ _MAPPED_BYTES = 2**20  # Smaller images are quicker to copy.
 _MAX_PLAIN_BLOCKS = 64
 _KEYS = ("BITPIX", "NAXIS", "BSCALE", "BZERO", "SMOOTH", "WLPEAKS", *wcs.KEYS)
 _WANTED = re.compile(rf"\s*({'|'.join(_KEYS)})".encode(), re.IGNORECASE)
-_TYPES = {-32: np.dtype(">f4"), -64: np.dtype(">f8")}
+_TYPES: dict[Any, np.dtype[Any]] = {-32: np.dtype(">f4"), -64: np.dtype(">f8")}
 _END = b"END".ljust(_CARD)
 _PLAIN_CARD = re.compile(
     rb"(?=.{8}= )([A-Z0-9_-]+) *= +(?:([-+]?\d+)|([-+]?(?:\d+\.?\d*|\.\d+)(?:[Ee][-+]?\d+)?)|'([ -%(-~]*)')"
@@ -68,7 +68,7 @@ def _plain_keys(cards: tuple[bytes, ...]) -> Header | None:
 def _plain_header(file: BinaryIO) -> _Plain | None:
     """The keys that matter, if the file starts with an unscaled floating-point image."""
     raw = b""
-    cards = []
+    cards: list[bytes] = []
     for _ in range(_MAX_PLAIN_BLOCKS):
         raw += (block := file.read(_BLOCK))
         if len(block) < _BLOCK or not raw.startswith(b"SIMPLE  =                    T"):
