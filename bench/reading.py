@@ -25,7 +25,6 @@ from timing import best_times, heading, make_maps, row, run_sections
 
 TIMED = """
 import sys, time, warnings, wlpeaks as wl
-from glob import glob
 warnings.simplefilter("ignore")
 path, times = sys.argv[1], []
 for _ in range(4):

@@ -24,11 +24,16 @@ summaries_file = options.stack(
 
 
 def _load(
-    file: Path, measures: tuple[str, ...], exclude: Any, functions: tuple[str, ...] = ()
+    file: Path,
+    measures: tuple[str, ...],
+    exclude: Any,
+    parameters: tuple[str, ...],
+    functions: tuple[str, ...] = (),
 ) -> Any:
     from wlpeaks.statistics.summaries import Summaries
 
     summaries = Summaries.load(file, list(map(load_function, functions))).without(*exclude)
+    summaries = summaries.with_parameters(parameters or None)
     return summaries.select(*dict.fromkeys(measures)) if measures else summaries
 
 
@@ -117,7 +122,7 @@ def evaluate(
         scores = _network_scores(file)
         estimator = "network"
     else:
-        summaries = _load(file, measures, exclude).with_parameters(parameters or None)
+        summaries = _load(file, measures, exclude, parameters)
         estimator = estimator or ("emulator" if coverage_plot else usual_estimator(summaries))
         if coverage_plot and estimator == "template":
             raise click.UsageError(
@@ -244,7 +249,7 @@ def fit(
         chain_paths(chains, overwrite)
     if plot:
         check_output(plot, overwrite)
-    summaries = _load(file, measures, exclude, functions).with_parameters(parameters or None)
+    summaries = _load(file, measures, exclude, parameters, functions)
     fits: list[Any] = fit_all(summaries, maps, estimator, priors=_priors(priors), **how)
     (_print_matches if estimator == "template" else _print_posteriors)(fits, as_json)
     if chains:

@@ -84,11 +84,11 @@ def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
     from wlpeaks.statistics.summaries import Summaries
     from wlpeaks.suites.listing import is_listing
 
-    if path.endswith(".partial") and not hdf5.format_of(path):
+    written_by_us = hdf5.format_of(path)
+    if path.endswith(".partial") and not written_by_us:
         raise click.ClickException(
             f"{path} is of an unfinished run; repeat its command to carry on"
         )
-    written_by_us = hdf5.format_of(path)
     if written_by_us == "wlpeaks network":
         from wlpeaks import cnn
 

@@ -143,7 +143,7 @@ def open_suite(
 
     if path is None:
         return None
-    found = layouts.open_suite(
+    return layouts.open_suite(
         path,
         pixel_arcmin=pixel_arcmin,
         redshift=redshift or None,
@@ -153,8 +153,6 @@ def open_suite(
         pixel_mask=pixel_mask,
         key=key or None,
     )
-    note_inputs(found.files)
-    return found
 
 
 suite_options = stack(

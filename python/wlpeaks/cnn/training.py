@@ -1,7 +1,7 @@
 """Setting up a training run, or finding the one to carry on."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -67,7 +67,7 @@ def _unfinished(path: Path) -> TrainedNetwork | None:
 
 
 def _checkpoint(
-    output: Path, settings: dict[str, Any], overwrite: bool, inputs: Iterable[PathLike]
+    output: Path, settings: dict[str, Any], overwrite: bool, inputs: Sequence[PathLike]
 ) -> tuple[Path, TrainedNetwork | None]:
     """Where the run saves as it goes, and the unfinished run there if it has these settings.
 
@@ -77,7 +77,7 @@ def _checkpoint(
     path = output
     if earlier is None and (output.exists() or journal_path(output).exists()):
         check_output(output, overwrite)
-        path = check_output(journal_path(output), True)
+        path = check_output(journal_path(output), True, inputs)
         earlier = _unfinished(path)
         if earlier is None:
             check_output(path, overwrite)

@@ -137,14 +137,20 @@ def _whole(file: BinaryIO) -> BinaryIO:
 
 
 @contextmanager
+def quietly() -> Iterator[None]:
+    """Without astropy's warnings of what it mends."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="astropy")
+        yield
+
+
+@contextmanager
 def opened(file: BinaryIO, memmap: bool = False) -> Iterator[Any]:
     """astropy's list of HDUs, which it reads as they are asked for."""
     from astropy.io import fits
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="astropy")
-        with fits.open(_whole(file), memmap=memmap) as hdus:
-            yield hdus
+    with quietly(), fits.open(_whole(file), memmap=memmap) as hdus:
+        yield hdus
 
 
 def check_hdu(hdu: Any) -> None:

@@ -99,8 +99,6 @@ def _read_hdf5(file: BinaryIO, key: str | int | None, layer: str) -> Array:
 
 def _flat(data: Array) -> Array:
     """The array as a map or a stack of maps, without spare axes of length 1."""
-    if data.ndim == 2 and data.dtype.kind == "f":
-        return data
     while data.ndim > 2 and 1 in data.shape:
         data = data.squeeze(data.shape.index(1))
     if data.ndim == 1 and data.size >= 12 and 12 * math.isqrt(data.size // 12) ** 2 == data.size:
@@ -114,7 +112,7 @@ def _flat(data: Array) -> Array:
 
 def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
     scale = None
-    smoothing = 0.0
+    header: wcs.Header = {}
     kind = kind_of(file)
     if kind == "npy":
         data = npy.read_array(file)
@@ -127,10 +125,10 @@ def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
         data = _read_hdf5(file, how.key, how.layer)
     else:
         data, header = fits.read_image(file, how.key, _NAMES[how.layer] * (how.layer != "map"))
-        data = _flat(data)
-        scale = None if how.pixel_arcmin else wcs.pixel_scale(header, data.shape)
-        smoothing = float(header.get("SMOOTH", 0)) if "WLPEAKS" in header else 0.0
-    return Map(_flat(data), how.pixel_arcmin or scale, name, smoothing)
+    data = _flat(data)
+    scale = how.pixel_arcmin or scale or wcs.pixel_scale(header, data.shape)
+    smoothing = float(header.get("SMOOTH", 0)) if "WLPEAKS" in header else 0.0
+    return Map(data, scale, name, smoothing)
 
 
 @contextmanager

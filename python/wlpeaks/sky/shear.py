@@ -20,7 +20,7 @@ _PADDING = 1.25  # Zeros around the field keep one edge from feeling the opposit
 
 
 @lru_cache(maxsize=4)
-def _phase(ny: int, nx: int, conjugate: bool = False) -> Array:
+def spin2_phase(ny: int, nx: int, conjugate: bool = False) -> Array:
     """exp(2 i phi) of each wave vector, and 0 for the mean."""
     k = (fft.fftfreq(nx) + 1j * fft.fftfreq(ny)[:, None]).astype(np.complex64)
     k[0, 0] = 1
@@ -36,12 +36,12 @@ def _padded(shape: tuple[int, ...]) -> tuple[int, int]:
 
 def to_shear(kappa: Array, shape: tuple[int, ...]) -> Array:
     """`shear_of` for a batch of simulations, cut to `shape`. It agrees to rounding, and is faster."""
-    return fourier.convolved(kappa, _phase(*kappa.shape[-2:]), shape)
+    return fourier.convolved(kappa, spin2_phase(*kappa.shape[-2:]), shape)
 
 
 def to_convergence(shear: Array) -> Array:
     """`kaiser_squires`, likewise."""
-    phase = _phase(*_padded(shear.shape), conjugate=True)
+    phase = spin2_phase(*_padded(shear.shape), conjugate=True)
     return fourier.convolved(shear, phase, shear.shape[-2:])
 
 
@@ -67,7 +67,7 @@ def shear_of(kappa: ArrayLike) -> Array:
     """
     values, invalid = _zero_filled(kappa)
     modes = fft.fft2(values)
-    modes *= _phase(*modes.shape[-2:])
+    modes *= spin2_phase(*modes.shape[-2:])
     return np.where(invalid, _NO_DATA, fft.ifft2(modes))
 
 
@@ -87,7 +87,7 @@ def kaiser_squires(shear: ArrayLike) -> Array:
     values, invalid = _zero_filled(shear)
     ny, nx = values.shape[-2:]
     modes = fft.fft2(values, _padded((ny, nx)))
-    modes *= _phase(*modes.shape[-2:], conjugate=True)
+    modes *= spin2_phase(*modes.shape[-2:], conjugate=True)
     return np.where(invalid, _NO_DATA, fft.ifft2(modes)[..., :ny, :nx])
 
 
@@ -114,6 +114,6 @@ def inverted_scatter(sigma: Array, filter: Filter, boundary: str) -> Array:
 
     response = filter.response(padded)
     local = convolved(response)
-    spread = convolved(response * _phase(*padded))
+    spread = convolved(response * spin2_phase(*padded))
     ratio = np.divide(spread, local, out=np.ones(sigma.shape), where=(local > 0) & (spread > 0))
     return filter.scatter(sigma, boundary) * np.sqrt(ratio)

@@ -12,6 +12,7 @@ from scipy import fft
 
 from wlpeaks._types import Array
 from wlpeaks.sky.gridding import Grid, Gridded, project
+from wlpeaks.sky.shear import spin2_phase
 
 _POWER_SIGMAS = 4.0
 _SKEW_SIGMAS = 2.0
@@ -103,7 +104,9 @@ def _skews(summed: Array, variance: Array, padded: tuple[int, ...]) -> list[floa
     k = 2 * np.pi * (k.real / padded[1] + 1j * k.imag / padded[0])
     half = np.s_[:, : padded[1] // 2 + 1]
     squared = np.abs(k) ** 2
-    e_map = fft.ifft2(fft.fft2(summed, padded) * k.conj() ** 2 / np.maximum(squared, 1e-12)).real
+    e_map = fft.ifft2(
+        fft.fft2(summed, padded) * spin2_phase(padded[0], padded[1], conjugate=True)
+    ).real
     e_modes, variance_modes = fft.rfft2(e_map), fft.rfft2(variance, padded)
     skews = []
     for octave in range(max(int(math.log2(min(summed.shape) / 5)), 0) + 1):

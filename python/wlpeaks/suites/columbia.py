@@ -82,15 +82,15 @@ def _in_folder(folder: Path) -> Folder:
         for name in alike if len(alike) < 10 else ():
             if is_our_output(Path(items[name])):
                 del items[name]
-    if not items:
-        deeper = (path for path in folder.glob("[!.]*/**/*") if is_map_file(path.name))
-        items = {path.relative_to(folder).as_posix(): str(path) for path in deeper}
-    return _own(str(folder), items)
+    if items:
+        return Folder(str(folder), items)
+    deeper = (path for path in folder.glob("[!.]*/**/*") if is_map_file(path.name))
+    return _own(str(folder), {path.relative_to(folder).as_posix(): str(path) for path in deeper})
 
 
 def _in_archive(path: str) -> tuple[list[Folder], list[str]]:
     """The cosmologies' folders, and the other maps. Those in no such folder go by the archive's name."""
-    names_a_cosmology, redshift_in = cache(is_cosmology), cache(realisations.redshift_in)
+    names_a_cosmology = cache(is_cosmology)
     found: dict[str, dict[str, Member]] = defaultdict(dict)
     strays = {}
     for name, member in list_maps(path).items():
@@ -104,7 +104,8 @@ def _in_archive(path: str) -> tuple[list[Folder], list[str]]:
             found["/".join([path, *parts[1 : depth + 1]])]["/".join(parts[depth + 1 :])] = member
     folders = []
     for where, items in (_own(*each) for each in found.items()):
-        outer = redshift_in(os.path.dirname(where[len(path) :]))  # As in z0.5/Om0.26_si0.8.
+        # As in z0.5/Om0.26_si0.8.
+        outer = realisations.redshift_in(os.path.dirname(where[len(path) :]))
         folders.append(
             Folder(where, {f"z{outer}/{n}" if outer else n: m for n, m in items.items()})
         )
@@ -118,10 +119,6 @@ def _warn_of(lost: Sequence[str]) -> None:
             f"left out {', '.join(lost[:5])}{', ...' * (len(lost) > 5)}, which may hold "
             "maps but is not named like Om0.260_si0.800"
         )
-
-
-def _folder_name(folder: Folder) -> str:
-    return archives.stem(folder.where)
 
 
 def _fuller(unpacked: Folder, packed: Folder) -> Folder:
@@ -142,11 +139,26 @@ def _fuller(unpacked: Folder, packed: Folder) -> Folder:
     return packed
 
 
+def _spent(
+    packed: Sequence[str], unpacked: dict[Key, Folder], key_of: Callable[[str], Key]
+) -> list[str]:
+    """The archives that need no listing: each is its cosmology's only one, and is fully unpacked."""
+    keys = [key_of(archives.stem(path)) for path in packed]
+    counts = Counter(keys)
+    spent = []
+    for path, key in zip(packed, keys, strict=True):
+        if counts[key] == 1 and key in unpacked:
+            sizes = {name: os.path.getsize(file) for name, file in unpacked[key].items.items()}
+            if archives.holds_just(path, sizes):
+                spent.append(path)
+    return spent
+
+
 def _gathered(
     folders: Sequence[Path], packed: Sequence[str], key_of: Callable[[str], Key], skipped: list[str]
 ) -> dict[Key, Folder]:
     def add(found: dict[Key, Folder], folder: Folder, may_join: bool) -> None:
-        key = key_of(_folder_name(folder))
+        key = key_of(archives.stem(folder.where))
         first = found.setdefault(key, folder)
         if first is not folder and (not may_join or first.items.keys() & folder.items.keys()):
             raise InputError(
@@ -155,23 +167,13 @@ def _gathered(
             )
         first.items.update(folder.items)
 
-    def is_spent(path: str) -> bool:
-        beside = unpacked.get(key_of(archives.stem(path))) if unpacked else None
-        items = beside.items if beside else {}
-        return archives.holds_just(path, {name: os.path.getsize(p) for name, p in items.items()})
-
     unpacked: dict[Key, Folder] = {}
     for folder in map(_in_folder, folders):
         if folder.items:
             add(unpacked, folder, may_join=False)
         else:
             skipped.append(f"{folder.where}: holds no maps")
-    of_each = Counter(key_of(archives.stem(path)) for path in packed if unpacked)
-    spent = [
-        path
-        for path in packed
-        if unpacked and of_each[key_of(archives.stem(path))] == 1 and is_spent(path)
-    ]
+    spent = _spent(packed, unpacked, key_of) if unpacked else []
     skipped += [f"{path}: unpacked beside it" for path in spent]
     paths = [path for path in packed if path not in spent]
     in_archives: dict[Key, Folder] = {}

@@ -26,9 +26,6 @@ class Labels:
     path: Path
     rows: Rows
 
-    def __len__(self) -> int:
-        return len(self.rows.places)
-
     def find(self, *meanings: str) -> str | None:
         """The table's own name of the column that has the first of these meanings."""
         for meaning in meanings:

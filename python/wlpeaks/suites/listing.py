@@ -79,7 +79,8 @@ def is_listing(path: Path) -> bool:
         try:
             Files(1.0).load(str(path))
         except InputError:
-            return bool(_read(path))
+            _read(path)
+            return True
     return False
 
 

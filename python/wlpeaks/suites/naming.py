@@ -9,7 +9,7 @@ from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.parameters import KNOWN_NAMES, canonical_name
 
-REDSHIFT_NAMES: tuple[str, ...] = (
+REDSHIFT_NAMES = (
     "z",
     "zs",
     "z_s",
@@ -17,8 +17,13 @@ REDSHIFT_NAMES: tuple[str, ...] = (
     "z_source",
     "redshift",
     "source_redshift",
+    "source_z",
+    "z_src",
+    "zsrc",
+    "tomo_bin",
+    "z_bin",
+    "redshift_bin",
 )
-REDSHIFT_NAMES += ("source_z", "z_src", "zsrc", "tomo_bin", "z_bin", "redshift_bin")
 _SPELLINGS = {"file": "path", "filename": "path", "realization": "realisation"}
 _BOOKKEEPING = re.compile(
     r"((path|reali[sz]ation|seed|name|model|run|sim|simulation|cosmo|cosmology|id|idx|index|no|number"

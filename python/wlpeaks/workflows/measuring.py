@@ -64,9 +64,8 @@ def make_pipeline(
 ) -> Pipeline:
     """A pipeline with the suite's geometry. Its statistics may still lack edges."""
     survey = Survey.of(survey)
-    if (
-        suite.label_names or suite.mask is not None
-    ):  # Other maps are never compared, so they may differ in shape.
+    # Other maps are never compared, so they may differ in shape.
+    if suite.label_names or suite.mask is not None:
         survey = survey.for_maps_like(suite.geometry, suite.mask)
     return Pipeline(survey, statistics_from(measures, survey, bins, pairs), boundary, seed)
 

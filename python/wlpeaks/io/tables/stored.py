@@ -46,7 +46,7 @@ def _sliced(
     return parts
 
 
-def _of_records(records: Any, source: str, name: str = "") -> Table:
+def _of_records(records: Any, source: str) -> Table:
     """astropy's FITS records. A null is that of the stored integers, before any scaling."""
     stored = records.view(np.ndarray)
 
@@ -56,7 +56,7 @@ def _of_records(records: Any, source: str, name: str = "") -> Table:
         return _plain(records[column][rows], is_null)
 
     units = {column.name: column.unit or "" for column in records.columns}
-    return Table(name, units, _sliced(source, lambda _: len(records), read), len(records))
+    return Table("", units, _sliced(source, lambda _: len(records), read), len(records))
 
 
 def _arrow_units(schema: Any) -> dict[str, str]:

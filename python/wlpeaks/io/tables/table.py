@@ -59,7 +59,7 @@ class Rows(NamedTuple):
         for row, cell in enumerate(texts):
             try:
                 values[row] = as_number(cell, self.decimal_commas)
-            except (ValueError, AttributeError):
+            except ValueError:
                 raise self.refusal(row, name) from None
         return values
 

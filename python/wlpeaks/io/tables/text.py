@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple, TextIO
 import numpy as np
 
 from wlpeaks.errors import InputError
+from wlpeaks.io import fits
 from wlpeaks.io.tables import stored
 from wlpeaks.io.tables.layout import Layout, find_layout, is_row, names_in, split_line
 from wlpeaks.io.tables.table import PART_ROWS, Rows, Table, yaml_units
@@ -129,27 +130,24 @@ def _fixed_format(top: list[str]) -> str | None:
     return "ascii.ipac" if rows and rows[0].startswith("|") and "|" not in rows[-1] else None
 
 
-def _with_astropy(file: BinaryIO, path: str, text: str | None, format: str) -> list[Table]:
-    import astropy.table
+def _votables(file: BinaryIO, path: str) -> list[Table]:
     from astropy.io import votable
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="astropy")
-        if text is not None:
-            return [
-                stored.in_memory(astropy.table.Table.read(text, format=format, guess=False), path)
-            ]
-        file.seek(0)
-        return [
-            stored.in_memory(table.to_table(use_names_over_ids=True), path)._replace(
-                name=table.name or ""
-            )
-            for table in votable.parse(io.BytesIO(file.read())).iter_tables()
-        ]
+    file.seek(0)
+    with fits.quietly():
+        found = votable.parse(io.BytesIO(file.read())).iter_tables()
+        tables = [(table.name or "", table.to_table(use_names_over_ids=True)) for table in found]
+        return [stored.in_memory(table, path)._replace(name=name) for name, table in tables]
+
+
+def _fixed_table(text: str, format: str, path: str) -> Table:
+    import astropy.table
+
+    with fits.quietly():
+        return stored.in_memory(astropy.table.Table.read(text, format=format, guess=False), path)
 
 
 def in_text(lines: TextIO, path: str, search: Search) -> list[Table]:
-    file = lines.buffer
     top = []
     for line in lines:
         top.append(line)
@@ -160,9 +158,9 @@ def in_text(lines: TextIO, path: str, search: Search) -> list[Table]:
     if any("\0" in line for line in top):
         raise InputError(f"{path} is neither a table that wlpeaks knows nor UTF-8 text")
     if first.startswith(("<?xml", "<VOTABLE")):
-        return _with_astropy(file, path, None, "votable")
+        return _votables(lines.buffer, path)
     if format := _fixed_format(top):
-        return _with_astropy(file, path, "".join(chain(top, lines)), format)
+        return [_fixed_table("".join(chain(top, lines)), format, path)]
     layout = _ecsv(top) if first.startswith("# %ECSV") else _sextractor(top)
     layout = layout or find_layout(top, search.is_header)
     if layout is None:
