@@ -222,3 +222,12 @@ def test_three_passes_at_most(suite_folder, tmp_path, passes, monkeypatch, rng, 
     first_map = 2**19  # A reader takes so much at a time.
     assert len(passes) == len(list(last.parent.iterdir()))
     assert all(count <= 3 * os.path.getsize(path) + first_map for path, count in passes.items())
+
+
+def test_redshifts_with_equal_file_names_are_each_unpacked(tmp_path):
+    near, far = entries(range(3), f"{FOLDER}/z0.5"), entries(range(3), f"{FOLDER}/z2.0")
+    (tmp_path / f"{FOLDER}.tar.gz").write_bytes(tar(*near, *far, mode="w:gz"))
+    for name, kappa in [*near, *far[:1]]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(tmp_path / name, kappa)
+    assert wl.open_suite(tmp_path, redshift=2).n_maps == 3

@@ -243,3 +243,14 @@ def test_the_fair_universe_folder_as_downloaded(run, rng):
     np.save("alone.npy", np.zeros((2, 132_019), "f2"))
     with pytest.raises(wl.InputError, match="put the challenge's mask"):
         wl.read_map("alone.npy")
+
+
+@pytest.mark.parametrize("name", ["t.ecsv", "t.fits", "t.h5"])
+def test_a_masked_parameter_is_no_value(name):
+    table = Table({"Om": [0.2, 0.3, 0.4], "si": [0.9, 0.8, 0.7]}, masked=True)
+    table["si"].mask[1] = True
+    how = {"path": "t", "serialize_meta": True} if name == "t.h5" else {}
+    table.write(name, serialize_method="data_mask", **how)
+    np.save("maps.npy", np.zeros((3, 4, 4)))
+    with pytest.raises(wl.InputError, match="si is ''"):
+        wl.open_suite("maps.npy", labels=name)

@@ -4,7 +4,6 @@ import fcntl
 import glob
 import json
 import os
-import secrets
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -64,7 +63,7 @@ def check_output(path: PathLike, overwrite: bool, inputs: Iterable[PathLike] = (
 def atomic_output(path: PathLike, overwrite: bool, *, sync: bool = True) -> Iterator[Path]:
     """Yield a hidden file to write, which takes the name `path` only if all goes well."""
     path = check_output(path, overwrite)
-    draft = path.with_name(f".{secrets.token_hex(4)}.{path.name[-200:]}")
+    draft = path.with_name(f".{os.urandom(4).hex()}.{path.name[-200:]}")
     try:
         yield draft
         if sync:

@@ -124,8 +124,14 @@ def read_labels(path: Path, is_header: Callable[[list[str]], bool], needs: str) 
         columns = {
             name: np.concatenate([part.columns[name] for part in parts])
             for name, cells in parts[0].columns.items()
-            if cells.ndim == 1 and not name.endswith(".mask")
+            if cells.ndim == 1
         }
+    # astropy stores a masked column as its values and a second column, NAME.mask.
+    for name in [name for name in columns if f"{name}.mask" in columns]:
+        cells, is_masked = columns[name], columns.pop(f"{name}.mask")
+        is_masked = np.isin(np.char.lower(is_masked.astype(str)), ["true", "1"])
+        if is_masked.any():
+            columns[name] = np.where(is_masked, "", cells.astype(str))
     return Labels(path, parts[0]._replace(columns=columns, places=places))
 
 

@@ -1,8 +1,9 @@
 """Preparing statistics, which mostly means choosing their bins, from a pilot run on a few maps."""
 
+import itertools
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,6 @@ from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array
 from wlpeaks.errors import whole_number
 from wlpeaks.forward.draws import Draws
-from wlpeaks.sky.maps import Map
 from wlpeaks.statistics.pipeline import Pipeline
 from wlpeaks.statistics.planner import Plan
 from wlpeaks.suites.passes import fetched
@@ -26,6 +26,7 @@ _REALISATIONS_PER_BIN = 6
 _FEWEST_PILOT_MAPS = 48
 _PILOT_PIXELS = 2**22
 _PILOT_VALUES = 2**19
+_TASK_PIXELS = 2**17
 
 Samples = dict[tuple[str, str], list[Array]]  # By the names of a pipeline and of its statistic.
 
@@ -39,66 +40,55 @@ def default_bin_count(realisations: int, statistics: int = 1) -> int:
 
 
 def _sample(
-    pipelines: Mapping[str, Pipeline],
-    limit: int,
-    number: int,
-    kappa: Map,
-    model: Model,
-    where: _native.Where,
-) -> Samples:
-    """The samples of the pilot's map of this number, thinned to about `limit` values each."""
-    samples = {}
-    for name, pipeline in pipelines.items():
-        wanting = [s for s in pipeline.statistics if number < (s.pilot_maps or 0)]
-        if not wanting:
-            continue
-        forward = pipeline.for_maps_like(kappa).model
-        draws = Draws.of(pipeline.seed, model.key, model.realisations)
-        observed = forward.simulate(forward.resample(kappa, where)[None], draws, where)
-        plan = Plan(wanting, forward)
-        for group, fields in zip(plan.groups, plan.fields(observed), strict=True):
-            for s in group:
-                samples[name, s.name] = [
-                    v[:: len(v) // limit + 1].copy() for v in s.sample(*fields)
-                ]
-    return samples
-
-
-def _sample_each(
-    pipelines: Mapping[str, Pipeline],
-    limit: int,
-    task: tuple[list[int], Model],
-    where: _native.Where,
+    pipelines: Mapping[str, Pipeline], limit: int, model: Model, where: _native.Where
 ) -> dict[int, Samples]:
-    numbers, model = task
-    return {
-        number: _sample(pipelines, limit, number, kappa, model.take([i]), where)
-        for i, (number, kappa) in enumerate(zip(numbers, model, strict=True))
-    }
+    """The samples of some of the pilot's maps, by place, thinned to about `limit` values each."""
+    plan_of = cache(Plan)
+    found: dict[int, Samples] = {}
+    maps = zip(model.labels["place"].tolist(), model.realisations, model, strict=True)
+    for place, realisation, kappa in maps:
+        found[place] = {}
+        for name, pipeline in pipelines.items():
+            wanting = tuple(s for s in pipeline.statistics if place < (s.pilot_maps or 0))
+            if not wanting:
+                continue
+            forward = pipeline.for_maps_like(kappa).model
+            draws = Draws.of(pipeline.seed, model.key, [realisation])
+            observed = forward.simulate(forward.resample(kappa, where)[None], draws, where)
+            plan = plan_of(wanting, forward)
+            for group, fields in zip(plan.groups, plan.fields(observed), strict=True):
+                for s in group:
+                    thinned = [v[:: len(v) // limit + 1].copy() for v in s.sample(*fields)]
+                    found[place][name, s.name] = thinned
+    return found
 
 
-def _pilot_samples(pipelines: Mapping[str, Pipeline], pilot: Suite, run: Run) -> list[Samples]:
+def _pilot_samples(
+    pipelines: Mapping[str, Pipeline], sample: list[Model], pixels: int, run: Run
+) -> list[Samples]:
     """For each of the pilot's maps, in the suite's order, whatever the order that they are read in."""
-    keys = ((i, number) for i, model in enumerate(pilot) for number in model.realisations.tolist())
-    places = {key: place for place, key in enumerate(keys)}
-    chunks = list(pilot.chunks(1))
-    numbers = ([places[i, number] for number in model.realisations.tolist()] for i, model in chunks)
-    tasks = zip(numbers, fetched(model for _, model in chunks), strict=True)
+    places = itertools.count()
+    placed = [replace(m, labels={"place": np.fromiter(places, int, len(m))}) for m in sample]
+    pilot = Suite(placed, "the pilot")
+    chunks = pilot.chunks(max(_TASK_PIXELS // pixels, 1))
+    job = partial(_sample, pipelines, _PILOT_VALUES // pilot.n_maps)
     found: dict[int, Samples] = {}
     with progress.stage("Choosing bins", pilot.n_maps) as advance:
-        for samples in run.map(
-            partial(_sample_each, pipelines, _PILOT_VALUES // pilot.n_maps), tasks
-        ):
+        for samples in run.map(job, fetched(model for _, model in chunks)):
             found |= samples
             advance(len(samples))
     return [found[place] for place in sorted(found)]
 
 
 def _choose(
-    pipelines: Mapping[str, Pipeline], sample: list[Model], counts: dict[str, int], run: Run
+    pipelines: Mapping[str, Pipeline],
+    sample: list[Model],
+    pixels: int,
+    counts: dict[str, int],
+    run: Run,
 ) -> dict[str, list[dict[str, Any]]]:
     """For each pipeline and statistic, the settings to change."""
-    found = _pilot_samples(pipelines, Suite(sample, "the pilot"), run) if sample else []
+    found = _pilot_samples(pipelines, sample, pixels, run) if sample else []
     changes: dict[str, list[dict[str, Any]]] = {name: [] for name in pipelines}
     for name, pipeline in pipelines.items():
         grid = pipeline.model.grid if pipeline.survey.shape else None
@@ -118,7 +108,8 @@ def prepared(
     if all(count is None for count in wanted):
         return dict(pipelines)
     bins = None if bins is None else whole_number("bins", bins, 1, 2**20)
-    affordable = max(_PILOT_PIXELS // suite.geometry.data.size, _FEWEST_PILOT_MAPS)
+    pixels = suite.geometry.data.size
+    affordable = max(_PILOT_PIXELS // pixels, _FEWEST_PILOT_MAPS)
     sample = suite.sample(min(affordable, max(count or 0 for count in wanted)))
     realisations = int(np.median([len(model) for model in suite]))
     counts = {
@@ -127,7 +118,7 @@ def prepared(
     }
     changes = run.journal.choice(
         lambda: fingerprint([model.fingerprint() for model in sample], counts),
-        partial(_choose, pipelines, sample, counts, run),
+        partial(_choose, pipelines, sample, pixels, counts, run),
     )
     result = {}
     for name, pipeline in pipelines.items():
