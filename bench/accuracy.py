@@ -15,7 +15,7 @@ from timing import best_times, heading, row, run_sections
 from wlpeaks._runtime.run import Run
 from wlpeaks.inference.estimators import EstimatorChoice
 from wlpeaks.workflows.binning import prepared
-from wlpeaks.workflows.evaluation import reaches, score, train_and_test
+from wlpeaks.workflows.evaluation import score, train_and_test
 from wlpeaks.workflows.measuring import make_pipeline, measure_many
 
 SEED = 2  # The preset was chosen on seed 1.

@@ -148,7 +148,9 @@ def surveys() -> None:
     suite = wl.array_suite(maps[None], suite.parameters, suite.geometry.pixel_arcmin)
 
     def draw(pipeline: wl.Pipeline, count: int, threads: int = 1) -> np.ndarray:
-        return draw_surveys(pipeline, model, maps, model.realisations, 37, count, Run(threads))
+        return draw_surveys(
+            pipeline, model, maps, model.realisations, 37, count, Run(threads)
+        ).vectors
 
     paper = wl.measure(suite, ["height", "sobel"], "lsst", bins=4 * EDGES - 0.1).pipeline
     t, other = best_times(

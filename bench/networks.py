@@ -65,7 +65,7 @@ def main(folder: Path) -> None:
         measures |= {title: match.kernel, f"{title}, centred": match.centred}
     summaries = wl.measure(suite, measures)
     for name in summaries.blocks:
-        rmse = wl.evaluate(summaries.select(name)).rmse
+        rmse = wl.evaluate(summaries.select(name), "template", protocol="held-out").rmse
         row(f"peaks: {name}", *(rmse[n] for n in names), None, None)
 
     heading(

@@ -70,15 +70,15 @@ def grid_suite():
 def run(capsys):
     """Run a command and return (stdout, stderr). One that `fails` must say why in one line."""
 
-    def run(*args, fails=False):
+    def run(*args, fails=False, status=0):
         capsys.readouterr()
-        status = 0
+        found = 0
         try:
             cli.main([str(arg) for arg in args])
         except SystemExit as stop:
-            status = stop.code
+            found = stop.code
         out, err = capsys.readouterr()
-        assert (status != 0) == fails, err
+        assert found in ((1, 2, 130) if fails else (status,)), err
         if fails:
             assert err.splitlines()[-1].startswith("error: ") and not out
         return out, err

@@ -80,3 +80,13 @@ def noise_seen_by(statistic, survey, count, seed=0):
     observed = model.simulate(np.zeros((1, *model.shape), "f4"), draws)
     ((field,),) = Plan([statistic], model).fields(observed)
     return field.data
+
+
+def observed_by_hand(summaries, model, position, row, kappa):
+    """The noisy map that `measure` saw for a row of the model at this position, with an lsst survey."""
+    pipeline = summaries.pipeline
+    sigma_e = 0.4 * float(np.float32(summaries.labels["noise_level"][position][row]))
+    key = {"model": model.key, "realisation": int(model.realisations[row])}
+    return wl.add_shape_noise(
+        kappa, pipeline.survey.pixel_arcmin, 26, sigma_e, pipeline.seed, **key
+    )

@@ -34,9 +34,11 @@ def test_from_simulate_to_fit(run):
         4,
     )
     assert json.loads(run("info", "a.h5", "--json")[0])["bins"] == {"laplace2": 4, "mine": 4}
-    results = json.loads(run("evaluate", "a.h5", "--json", "--plot", "a.pdf")[0])["results"]
+    assert "--protocol held-out" in run("evaluate", "a.h5", fails=True)[1]
+    templates = ["evaluate", "a.h5", "--estimator=template", "--protocol=held-out"]
+    results = json.loads(run(*templates, "--json", "--plot", "a.pdf")[0])["results"]
     assert results["mine"] == results["laplace2"] and results["mine"]["n"] == 27
-    assert "RMSE" in run("evaluate", "a.h5", "--protocol", "paper", "--covariance", "fixed")[0]
+    assert "RMSE" in run(*templates, "--protocol", "paper", "--covariance", "fixed")[0]
     maps = [f"suite/Om0.260_si0.800/WLconv_z1.00_000{i}r.fits" for i in range(1, 10)]
     assert "--estimator template" in run("fit", "a.h5", *maps, fails=True)[1]
     together = json.loads(run("fit", "a.h5", *maps, "--estimator", "template", "--json")[0])[
@@ -69,7 +71,9 @@ def test_an_unlike_map_is_reported_as_a_bad_fit(run, summaries, rng):
     assert "--pixel-arcmin" in run("fit", "a.h5", "noise.npy", fails=True)[1]
     assert (
         "bad fit"
-        in run("fit", "a.h5", "noise.npy", "--pixel-arcmin", 0.469, "--measure", "roberts")[1]
+        in run(
+            "fit", "a.h5", "noise.npy", "--pixel-arcmin", 0.469, "--measure", "roberts", status=3
+        )[1]
     )
 
 

@@ -156,7 +156,7 @@ def test_the_route_from_a_network_to_a_peak_statistic(run, checkpoint, suite_fol
         "--measure",
         tmp_path / f"kernel_{strongest}.npy",
     )
-    assert f"kernel_{strongest}" in run("evaluate", tmp_path / "a.h5")[0]
+    assert f"kernel_{strongest}" in run("evaluate", tmp_path / "a.h5", "--estimator=template")[0]
     assert "omega_m" in run("predict", checkpoint, next(suite_folder.glob("*/*.fits")))[0]
     results = json.loads(run("evaluate", checkpoint, "--json")[0])["results"]
     assert results["interpretable"]["rmse"] == wl.cnn.load(checkpoint).test.rmse

@@ -104,7 +104,9 @@ def test_the_file_names_it_and_never_imports_it(suite, tmp_path, monkeypatch):
         wl.Summaries.load(path, wl.custom(spread, name="trap.spread", version=4))
     with pytest.raises(wl.InputError, match="no function is called spread"):
         wl.Summaries.load(path, spread)
-    assert_allclose(wl.Summaries.load(path, mine).measure(kappa)[-2:], spread(kappa.data[None])[0])
+    centred = kappa.data - kappa.data.mean()
+    found = wl.Summaries.load(path, mine).measure(kappa)[-2:]
+    assert_allclose(found, spread(centred[None])[0], rtol=1e-5, atol=1e-8)
     bare.save(tmp_path / "again.h5")
     assert (
         wl.Summaries.load(tmp_path / "again.h5").pipeline.statistics

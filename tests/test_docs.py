@@ -101,6 +101,7 @@ def imports_of(path):
 def test_imports_point_one_way():
     layers = [
         ["__init__", "_types", "errors"],
+        ["polynomials"],
         ["_native", "parameters", "reference"],
         ["_runtime", "sky"],
         ["forward"],

@@ -150,7 +150,9 @@ def test_a_faulty_simulation_is_left_out():
     model = Linear(2)
     faulty = np.abs(model.points - model.truth).sum(axis=1).argmin()
     model.values[faulty] += 0.02 * model.slopes[0]
-    assert wl.Emulator(model.summaries()).outliers == [model.summaries().model(faulty)]
+    with pytest.warns(wl.DataWarning, match="leaves out"):
+        emulator = wl.Emulator(model.summaries())
+    assert emulator.outliers == [model.summaries().model(faulty)]
 
 
 def test_labels_that_vary_by_map_do_not_average_away():
@@ -163,9 +165,9 @@ def test_labels_that_vary_by_map_do_not_average_away():
     summaries = wl.Summaries(
         values, model.summaries().parameters, [np.arange(400)] * 40, labels={"bias": nuisance}
     )
-    assert wl.Emulator(summaries).posterior(model.truth @ model.slopes, 100).std[
-        "omega_m"
-    ] == pytest.approx(0.02, rel=0.1)
+    priors = {"bias": stats.norm(0, 0.02)}
+    posterior = wl.Emulator(summaries).posterior(model.truth @ model.slopes, 100, priors=priors)
+    assert posterior.std["omega_m"] == pytest.approx(0.02, rel=0.1)
 
 
 def test_constant_and_dependent_parameters_are_not_fitted(linear):
@@ -192,6 +194,7 @@ def test_getdist_opens_the_chains(linear, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:the emulator leaves out")
 def test_real_histograms(real_data):
     arrays = np.load(real_data / "histograms" / "massivenus_peak_heights.npz")
     summaries = wl.Summaries.from_arrays(
@@ -226,7 +229,7 @@ def test_fit_and_evaluate_on_the_command_line(run, grid_suite, tmp_path, monkeyp
     assert (
         fit["interval_95"]["S8"][0] < 0.75 < fit["interval_95"]["S8"][1] and fit["std"]["S8"] < 0.08
     )
-    assert "bad fit" in run("fit", "a.h5", *maps)[1]
+    assert "bad fit" in run("fit", "a.h5", *maps, status=3)[1]
     assert "twice" in run("fit", "a.h5", "1.fits", "1.fits", fails=True)[1]
     report = json.loads(
         run(

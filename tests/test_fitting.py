@@ -35,7 +35,11 @@ def test_fit_is_the_posterior_of_the_mean_vector(run, files):
     out, _ = run(
         "fit", files / "multiscale.h5", *paths, "--add-noise", "--prior=omega_m=0.2:0.4", "--json"
     )
-    assert json.loads(out)["fits"][0]["mean"] == pytest.approx(expected)
+    (printed,) = json.loads(out)["fits"]
+    assert printed["constrained"]["S8"]
+    assert printed["mean"] == {
+        k: pytest.approx(v) if printed["constrained"][k] else None for k, v in expected.items()
+    }
     with pytest.raises(wl.InputError, match="True or False"):
         wl.fit(summaries, maps, priors)
     with pytest.raises(wl.InputError, match="within a file"):

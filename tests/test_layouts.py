@@ -30,7 +30,13 @@ def test_archives_give_what_their_folders_do(suite_folder, summaries, tmp_path):
     shutil.copytree(third, tmp_path / third.name, ignore=shutil.ignore_patterns("*_002?r.fits"))
     before, suite = set(tmp_path.rglob("*")), wl.open_suite(tmp_path)
     assert_same(wl.measure(suite), summaries)
-    how = {"measures": "height", "n_maps": 3, "surveys": 30}
+    how = {
+        "measures": "height",
+        "n_maps": 3,
+        "surveys": 30,
+        "estimator": "template",
+        "protocol": "held-out",
+    }
     assert (
         wl.forecast(suite, **how)["height"].rmse
         == wl.forecast(wl.open_suite(suite_folder), **how)["height"].rmse

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import wlpeaks as wl
-from helpers import BLANK, assert_same, noise_seen_by
+from helpers import BLANK, assert_same, noise_seen_by, observed_by_hand
 from wlpeaks import reference
 
 EDGES = np.linspace(-0.1, 0.2, 13)
@@ -51,7 +51,7 @@ def test_white_noise_has_unit_variance_at_every_pixel(rng, name):
     mask = np.ones((24, 28), bool)
     mask[5:12, 8:20] = False
     survey = wl.Survey(1.0, mask=mask, noise=rng.uniform(0.5, 2, mask.shape), shape=mask.shape)
-    field = noise_seen_by(wl.Statistic.parse(name), survey, 4000, seed=1)
+    field = noise_seen_by(wl.Statistic.parse(name), survey.as_in_paper(), 4000, seed=1)
     assert_allclose(field.var(axis=0)[mask], 1, atol=5 * np.sqrt(2 / 4000))
 
 
@@ -61,9 +61,8 @@ def test_each_statistic_is_what_its_name_says(device, grid_suite):
     summaries = wl.measure(suite, names, "lsst", bins=9, seed=3, device=device)
     assert list(summaries.blocks) == names
     sobel, minima, joint, power, starlet = summaries.pipeline.statistics
-    noisy = wl.add_shape_noise(
-        suite[0].load(5), n_gal=26, seed=3, model=suite[0].key, realisation=6
-    )
+    noisy = observed_by_hand(summaries, suite[0], 0, 5, suite[0].load(5))
+    noisy -= noisy.mean()
     ell, spectrum = wl.power_spectrum(noisy, 1.0, power.edges)
     expected = [
         reference.peak_counts(wl.smooth(noisy, 2, 1), "sobel", sobel.edges),

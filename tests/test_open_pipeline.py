@@ -151,7 +151,7 @@ def test_a_map_gives_the_same_in_any_form_and_any_company(rng, kind, survey):
         summaries = wl.measure(suite, measures, survey, threads=1)
     assert summaries.n_maps >= 6
     for number, row in zip(summaries.realisations[0], summaries.values[0], strict=True):
-        draws = wl.Draws.of(0, suite[0].key, number)
+        draws = summaries.pipeline.draws(suite[0].key, number)
         assert_array_equal(row, summaries.pipeline.summarise([clean[number]], draws).values[0])
     with pytest.raises(wl.InputError, match="this batch"):
         summaries.pipeline.summarise(np.zeros((1, 64, 32)))

@@ -19,14 +19,14 @@ QUICK = {"n_maps": 4, "surveys": 60}
 
 def test_fused_surveys_equal_noise_added_by_hand(device, grid_suite):
     model, edges = grid_suite[4], np.linspace(0, 0.5, 9)
-    survey = wl.Survey.of("lsst").for_maps_like(grid_suite.geometry)
+    survey = wl.Survey.of("lsst").as_in_paper().for_maps_like(grid_suite.geometry)
     pipeline = wl.Pipeline(
         survey, (wl.Statistic("height", edges), wl.Statistic("sobel", edges)), seed=8
     )
     signals = np.array([kappa.data for kappa in model])
     with pytest.warns(wl.DataWarning, match="only 5 test maps"):
         y = draw_surveys(pipeline, model, signals, model.realisations[10:15], 5, 3, Run(2, device))
-    for draw, row in enumerate(y, 1):
+    for draw, row in enumerate(y.vectors, 1):
         noisy = wl.add_shape_noise(
             signals[10:15], 1, 26, seed=8, model=model.key, realisation=11, draw=draw
         )
@@ -62,6 +62,8 @@ def test_forecast_on_the_command_line(run, suite_folder, tmp_path):
         5,
         "--surveys",
         200,
+        "--estimator=template",
+        "--protocol=held-out",
     ]
     results = json.loads(run(*arguments, "--json", "-o", tmp_path / "a.json")[0])["results"]
     assert set(results) == {"height", "sobel"} and results["height"]["n"] == 200

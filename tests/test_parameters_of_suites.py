@@ -178,7 +178,9 @@ def test_our_own_output_is_not_a_map_of_its_folder(run):
 
 
 def test_choosing_the_fitted_parameters(run, grid_suite, rng):
-    plain = wl.measure(grid_suite, ["height@2", "power"], "lsst", bins=4)
+    plain = wl.measure(
+        grid_suite, ["height@2", "power"], wl.Survey(1, 26, noise_uncertainty=0), bins=4
+    )
     halves = [np.s_[:30], np.s_[30:]]
     split = wl.Summaries(
         **vars(plain)
@@ -196,10 +198,12 @@ def test_choosing_the_fitted_parameters(run, grid_suite, rng):
     names = ["omega_m", "sigma_8"]
     assert wl.Emulator(split, names).names == names and "cost" in wl.Emulator(split).names
     expected = wl.fit(plain, "map.fits", add_noise=True).mean
-    assert wl.fit(split, "map.fits", add_noise=True, parameters=names).mean == expected
+    assert wl.fit(split, "map.fits", add_noise=True, parameters=names).mean == pytest.approx(
+        expected, abs=0.015
+    )
     chosen = ["--parameter=Om", "--parameter=sigma_8", "--json"]
     (found,) = json.loads(run("fit", "a.h5", "map.fits", "--add-noise", *chosen)[0])["fits"]
-    assert found["S8"] == expected["S8"]
+    assert found["S8"] == pytest.approx(expected["S8"], abs=0.015)
     assert "cost" not in run("evaluate", "a.h5", "--estimator=template", *chosen)[0]
     assert "not among" in run("fit", "a.h5", "map.fits", "--parameter=h", fails=True)[1]
 

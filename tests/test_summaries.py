@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import wlpeaks as wl
-from helpers import assert_same
+from helpers import assert_same, observed_by_hand
 from wlpeaks import reference
 
 
@@ -22,7 +22,8 @@ def test_a_noisy_survey_is_degrade_then_noise_then_count(suite_folder):
     model, pixel = suite[2], 2 * 30 / 64
     assert summaries.pipeline.survey.pixel_arcmin == pixel
     degraded = reference.degrade(model.load(6).data.astype("f4"), 2)
-    noisy = wl.add_shape_noise(degraded, pixel, 26, seed=5, model=model.key, realisation=7)
+    noisy = observed_by_hand(summaries, model, 2, 6, degraded)
+    noisy -= noisy.mean()
     expected = [
         reference.peak_counts(noisy, s.measure, s.edges) for s in summaries.pipeline.statistics
     ]
@@ -59,7 +60,7 @@ def test_the_file_holds_everything(suite_folder, tmp_path, rng):
     maps = list(suite[0])[:3]
     assert_array_equal(loaded.measure(maps, add_noise=True), saved.measure(maps, add_noise=True))
     with h5py.File(tmp_path / "a.h5") as file:
-        assert file.attrs["format_version"] == 1
+        assert file.attrs["format_version"] == 2
         assert_array_equal(file["values"][40:80], saved.values[1])
         assert file["parameters"][1].tolist() == [0.26, 0.8]
 

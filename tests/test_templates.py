@@ -29,7 +29,7 @@ def test_it_is_the_papers_estimator(device, rng, covariance):
     values[0][:, 2] = 0
     sources = values if covariance == "varying" else [values[1]] * 3
     expected = reference.chi2(y, [v.mean(axis=0) for v in values], [np.cov(v.T) for v in sources])
-    fit = fit_of(values, covariance=covariance, device=device)
+    fit = fit_of(values, covariance=covariance, inverse="pseudo", device=device)
     assert_allclose(fit.chi2(y), expected, rtol=1e-9)
     assert_array_equal(
         fit.predict(y)["sigma_8"], np.array(PARAMETERS["sigma_8"])[expected.argmin(axis=1)]
@@ -91,10 +91,9 @@ def test_splits_go_by_realisation_number(rng):
 def test_the_papers_protocol_flatters_pure_noise(rng):
     summaries = wl.Summaries.from_arrays(rng.normal(size=(3, 40, 20)), PARAMETERS)
     honest, flattered = (
-        wl.evaluate(summaries, protocol=p).rmse["sigma_8"] for p in ("held-out", "paper")
+        wl.evaluate(summaries, "paper", protocol=p).rmse["sigma_8"] for p in ("held-out", "paper")
     )
     assert flattered < 0.6 * honest
-    assert wl.evaluate(summaries).rmse["sigma_8"] == honest
 
 
 def test_scores():
@@ -113,4 +112,5 @@ def test_bootstrap_errors_match_the_large_sample_formula(rng, decimals):
 
 
 def test_steepness_recovers_mock_cosmologies(summaries):
-    assert (wl.evaluate(summaries.select("roberts")).errors["sigma_8"] == 0).mean() > 0.9
+    score = wl.evaluate(summaries.select("roberts"), "template", protocol="held-out")
+    assert (score.errors["sigma_8"] == 0).mean() > 0.9

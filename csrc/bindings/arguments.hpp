@@ -19,7 +19,7 @@ namespace py = pybind11;
 template <class T>
 using Dense = py::array_t<T, py::array::c_style | py::array::forcecast>;
 
-// (draws as rows of map, model, realisation and number; seed; sigma)
+// (draws as rows of map, model, realisation, number and the level's bits; seed; sigma)
 using NoiseArgument = std::tuple<Dense<uint32_t>, uint64_t, double>;
 
 inline void require(bool condition, const char* message) {
@@ -77,7 +77,7 @@ inline Maps host_maps(const py::array& array, const std::optional<py::array>& ma
 inline Noise noise_from(const std::optional<NoiseArgument>& argument, const Maps& maps) {
   if (!argument) return {};
   const auto& [keys, seed, sigma] = *argument;
-  require(keys.ndim() == 2 && keys.shape(1) == 4, "draws must have the shape (n, 4)");
+  require(keys.ndim() == 2 && keys.shape(1) == 5, "draws must have the shape (n, 5)");
   const Noise noise{reinterpret_cast<const Draw*>(keys.data()), keys.shape(0), seed, sigma};
   for (int64_t i = 0; i < noise.count; ++i) {
     require(noise.draws[i].map < maps.count, "a draw names a map that is not in the batch");

@@ -80,6 +80,20 @@ py::tuple centred(const py::array_t<T, py::array::c_style>& maps) {
   return py::make_tuple(result, areas);
 }
 
+template <class T>
+py::array_t<T> valid_means(const py::array_t<T, py::array::c_style>& maps) {
+  require(maps.ndim() == 3, "maps must be a 3-D array");
+  const py::ssize_t count = maps.shape(0), pixels = maps.shape(1) * maps.shape(2);
+  py::array_t<T> result(count);
+  const T* in = maps.data();
+  T* out = result.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    for (py::ssize_t i = 0; i < count; ++i) out[i] = cpu::valid_mean(in + i * pixels, pixels).first;
+  }
+  return result;
+}
+
 // Band i holds the folded modes at modes[ends[i - 1] : ends[i]].
 cpu::Bands bands_from(int ny, int nx, const Dense<uint32_t>& modes,
                       const std::vector<uint32_t>& ends) {
@@ -132,6 +146,8 @@ void bind_fourier(py::module_& module) {
   module.def("fourier", fourier);
   module.def("centred", centred<float>);
   module.def("centred", centred<double>);
+  module.def("valid_means", valid_means<float>);
+  module.def("valid_means", valid_means<double>);
   module.def("band_sums", band_sums);
 }
 

@@ -25,9 +25,10 @@ struct Maps {
   WLP_INLINE int64_t pixels() const { return int64_t(ny) * nx; }
 };
 
-// One noisy copy of a map: which map of the batch, and the key of its noise.
+// One noisy copy of a map: which map of the batch, the key of its noise, and a factor on its size.
 struct Draw {
   uint32_t map, model, realisation, number;
+  float level = 1;
 };
 
 // With draws, a job has one result per draw. Without, it has one per map and adds no noise.

@@ -2,13 +2,15 @@
 // loops, and so rounds alike.
 #pragma once
 
+#include <utility>
+
 #include "cpu/fourier_plan.hpp"
 
 namespace wlpeaks::cpu {
 
-// Writes a map less the mean of its valid pixels, and 0 for NaN. Returns how many are valid.
+// The mean of the pixels that are not NaN, and their number.
 template <class T>
-int64_t centre(const T* __restrict in, int64_t pixels, T* __restrict out) {
+std::pair<T, int64_t> valid_mean(const T* in, int64_t pixels) {
   constexpr int kSums = 16;  // Enough to be vectorised, and to keep float32's rounding small.
   constexpr int64_t kRun = 64 * kSums;
   double total = 0;
@@ -32,8 +34,14 @@ int64_t centre(const T* __restrict in, int64_t pixels, T* __restrict out) {
     total += in[i] == in[i] ? in[i] : 0;
     area += in[i] == in[i];
   }
-  const T mean = T(total / greater<int64_t>(area, 1));
-  for (i = 0; i < pixels; ++i) out[i] = (in[i] == in[i] ? in[i] : mean) - mean;
+  return {T(total / greater<int64_t>(area, 1)), area};
+}
+
+// Writes a map less the mean of its valid pixels, and 0 for NaN. Returns how many are valid.
+template <class T>
+int64_t centre(const T* __restrict in, int64_t pixels, T* __restrict out) {
+  const auto [mean, area] = valid_mean(in, pixels);
+  for (int64_t i = 0; i < pixels; ++i) out[i] = (in[i] == in[i] ? in[i] : mean) - mean;
   return area;
 }
 

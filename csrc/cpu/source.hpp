@@ -108,7 +108,7 @@ class Source {
   void add_noise(const T* from, int64_t first, int64_t count, T* out) const {
     constexpr int chunk = 1024;
     alignas(64) float normals[chunk];
-    const T sigma = T(noise_.sigma);
+    const T sigma = T(noise_.sigma * draw_->level);
     for (int64_t done = 0; done < count;) {
       const int skip = int((first + done) % 4);
       const int size = int(lesser<int64_t>(chunk - skip, count - done));

@@ -206,7 +206,8 @@ class Tile {
     for_each_place<false>([&](int y, int segment, T* place, int64_t pixel) {
       if (pixel >= 0) {
         if (search_.maps.byte_swapped) *place = swap_bytes(*place);
-        if (draw) *place = *place + T(search_.noise.sigma) * T(unit_normal(*draw, pixel));
+        if (draw)
+          *place = *place + T(search_.noise.sigma * draw->level) * T(unit_normal(*draw, pixel));
         if (search_.weights.data) *place = weighted<T>(*place, T(search_.weights.data[pixel]));
       }
       any |= record_invalid(y, segment, pixel >= 0 && !is_valid(search_.maps, map, pixel, *place));

@@ -45,7 +45,7 @@ __global__ void noise_kernel(Maps maps, Noise noise, T* out) {
     for (int j = 0; j < 4; ++j) {
       if (first + j >= pixels) break;
       out[result * pixels + first + j] =
-          read_pixel<T>(maps, draw.map, first + j) + T(noise.sigma) * T(normal[j]);
+          read_pixel<T>(maps, draw.map, first + j) + T(noise.sigma * draw.level) * T(normal[j]);
     }
   });
 }

@@ -25,6 +25,7 @@ _HOMES = {
     "sky.resolution": ["degrade", "resample"],
     "sky.shear": ["kaiser_squires", "shear_of"],
     "statistics.custom": ["custom"],
+    "statistics.joining": ["join"],
     "statistics.paper_bins": ["paper_edges"],
     "statistics.peaks": ["find_peaks", "peak_counts"],
     "statistics.pipeline": ["Pipeline"],

@@ -21,3 +21,9 @@ class GpuArray(Protocol):
 MapsLike: TypeAlias = ArrayLike | GpuArray  # A `Map` is an ArrayLike.
 Measure: TypeAlias = str | ArrayLike  # The name of a peak's measure, or an odd-sized kernel.
 Cosmology: TypeAlias = Mapping[str, float] | tuple[float, float]  # Or (omega_m, sigma_8).
+
+
+class Distribution(Protocol):
+    """A frozen distribution of `scipy.stats`, or anything else with a log density."""
+
+    def logpdf(self, x: Array, /) -> Array: ...

@@ -10,8 +10,14 @@ import numpy as np
 
 from wlpeaks._types import Array, Cosmology
 from wlpeaks.errors import InputError
+from wlpeaks.polynomials import are_positive, highest_degree, monomials, orthonormal, standardised
 
 FIDUCIAL = {"omega_m": 0.26, "sigma_8": 0.8}
+CORE = ("omega_m", "sigma_8", "S8")
+
+_DERIVED_WITHIN = 0.02  # Of a column's scatter.
+_MOST_ROWS = 600
+_MOST_TERMS = 200
 
 # Keys have no case or punctuation. S8 is a parameter of its own, never a spelling of sigma_8.
 _SPELLINGS = {
@@ -97,10 +103,30 @@ def fiducial_index(parameters: Mapping[str, Array], fiducial: Cosmology | None =
     return int(found[0])
 
 
-def fitted_names(values: Mapping[str, Array], wanted: Sequence[str] | None = None) -> list[str]:
-    """The parameters asked for, or else all that vary and do not follow linearly from earlier ones.
+def _follows_from(column: Array, others: Array) -> bool:
+    """Whether a polynomial of the others, or of their logarithms, predicts each value from the rest."""
+    linear = orthonormal(monomials(standardised(others), 1))
+    if (column - linear @ (linear.T @ column)).std() <= 1e-3 * column.std():
+        return True
+    rows = np.unique(np.column_stack([others, column]), axis=0)
+    rows = rows[:: len(rows) // _MOST_ROWS + 1]
+    logarithms = np.log(rows, out=rows.copy(), where=are_positive(rows))
+    highest = highest_degree(others.shape[1], min(len(rows) / 2, _MOST_TERMS), 4)
+    for table in map(standardised, (rows, logarithms)):
+        for degree in {1, highest}:
+            basis = orthonormal(monomials(table[:, :-1], degree))
+            residuals = table[:, -1] - basis @ (basis.T @ table[:, -1])
+            freedom = 1 - (basis**2).sum(axis=1)
+            if freedom.min() > 1e-6 and (residuals / freedom).std() < _DERIVED_WITHIN:
+                return True
+    return False
 
-    That leaves out omega_de in a flat suite, and S8 and A_s where there are omega_m and sigma_8.
+
+def fitted_names(values: Mapping[str, Array], wanted: Sequence[str] | None = None) -> list[str]:
+    """The parameters asked for, or else all that vary and do not follow from the others.
+
+    That leaves out omega_de in a flat suite, a baryon fraction at a fixed omega_b, and S8 and A_s
+    where there are omega_m and sigma_8.
     """
     names: list[str] = []
     if wanted:
@@ -111,15 +137,19 @@ def fitted_names(values: Mapping[str, Array], wanted: Sequence[str] | None = Non
                 f"{', '.join(fitted_names(values))}"
             )
         return names
-    for name, column in values.items():
-        if np.ptp(column) == 0 or (name in ("S8", "A_s") and set(FIDUCIAL) <= set(values)):
+    meanings = {name: canonical_name(name) for name in values if np.ptp(values[name]) > 0}
+    has_both = set(FIDUCIAL) <= set(meanings.values())
+    # Of columns that follow from each other, the best known is the parameter.
+    for name in sorted(
+        meanings, key=lambda n: (meanings[n] not in CORE, meanings[n] not in KNOWN_NAMES)
+    ):
+        if has_both and meanings[name] in ("S8", "A_s"):
             continue
-        basis = np.column_stack(
-            [np.ones(len(column)), *(values[n] / np.ptp(values[n]) for n in names)]
-        )
-        residual = column - basis @ np.linalg.lstsq(basis, column, rcond=None)[0]
-        if name in FIDUCIAL or residual.std() > 1e-3 * column.std():
+        is_needed = not names or meanings[name] in CORE
+        if is_needed or not _follows_from(
+            values[name], np.column_stack([values[n] for n in names])
+        ):
             names.append(name)
     if not names:
         raise InputError("no parameter varies between these maps, so there is nothing to infer")
-    return names
+    return [name for name in values if name in names]

@@ -29,6 +29,7 @@ instruction_sets = _cpu.instruction_sets
 cap_instruction_set = _cpu.cap_instruction_set
 add_galaxies = _cpu.add_galaxies
 centred = _cpu.centred
+valid_means = _cpu.valid_means
 fits_sum = _cpu.fits_sum
 mapped_bytes = _cpu.mapped_bytes
 may_hold_fills = _cpu.may_hold_fills
@@ -60,6 +61,14 @@ class Noise(NamedTuple):
     draws: Array
     seed: int
     sigma: float
+    levels: Array | float = 1.0  # A factor on sigma, for each draw.
+
+    def packed(self) -> "Noise":
+        """With each level's bits as a fifth column, as the kernels read it."""
+        rows = np.empty((len(self.draws), 5), np.uint32)
+        rows[:, :4] = self.draws
+        rows.view(np.float32)[:, 4] = self.levels
+        return Noise(rows, self.seed, self.sigma)
 
 
 class Weights(NamedTuple):
@@ -132,8 +141,9 @@ def _over_maps(
 ) -> Any:
     """Run a kernel on batches. Its results take the maps' leading axes, or one for the draws."""
     result: Any
+    noise = noise and noise.packed()
     if engine.module is not _cpu and gpu_of(maps) is not None:
-        result = kernel(*_resident(engine, maps, mask), noise)
+        result = kernel(*_resident(engine, maps, mask), noise and noise[:3])
         leading = tuple(maps.shape[:-2]) if noise is None else (len(noise.draws),)
         return like(maps, result.reshape(leading + result.shape[1:]))
     maps, mask = _on_host(maps, mask)
@@ -142,7 +152,7 @@ def _over_maps(
     group = _GPU_GROUP_PIXELS if noise is not None and engine.module is not _cpu else None
     for first, batch, batch_mask in batches(maps, mask, group):
         if len(batch) == count:
-            result = kernel(batch, batch_mask, noise)
+            result = kernel(batch, batch_mask, noise and noise[:3])
             break
         rows: Any = slice(first, first + len(batch))
         these = noise
@@ -150,8 +160,10 @@ def _over_maps(
             rows = np.flatnonzero(
                 (noise.draws[:, 0] >= rows.start) & (noise.draws[:, 0] < rows.stop)
             )
-            these = noise._replace(draws=noise.draws[rows] - np.array([first, 0, 0, 0], np.uint32))
-        part = kernel(batch, batch_mask, these)
+            these = noise._replace(
+                draws=noise.draws[rows] - np.array([first, 0, 0, 0, 0], np.uint32)
+            )
+        part = kernel(batch, batch_mask, these and these[:3])
         if first == 0:
             result = np.empty((math.prod(leading), *part.shape[1:]), part.dtype)
         result[rows] = part
@@ -180,7 +192,7 @@ def count_peaks(
         mask = noise = None
     last = (where, taps) if native is _cpu else (where,)
 
-    def kernel(batch: Any, mask: Any, noise: Noise | None) -> Any:
+    def kernel(batch: Any, mask: Any, noise: Any) -> Any:
         return native.count_peaks(batch, mask, measures, edges, periodic, noise, weights, *last)
 
     return _over_maps(engine, kernel, maps, mask, noise)

@@ -13,7 +13,9 @@ def _results(device: str) -> Iterator[tuple[str, Array]]:
     rng = np.random.default_rng(0)
     measures = ["height", "laplace1", "laplace2", "roberts", "sobel", "sobel_published", np.eye(5)]
     edges = [np.linspace(-2, 12, 23)] * len(measures)
-    noise = _native.Noise(np.array([[1, 2, 3, 4], [0, 1, 2, 3]], np.uint32), 5, 0.3)
+    noise = _native.Noise(
+        np.array([[1, 2, 3, 4], [0, 1, 2, 3]], np.uint32), 5, 0.3, np.array([1, 1.1])
+    )
     for dtype, boundary in [("f4", "drop"), ("f8", "periodic")]:
         maps = rng.normal(size=(2, 150, 301)).astype(dtype)
         maps[0, 31, 128] = np.nan

@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from wlpeaks._runtime import outputs, progress
-from wlpeaks.cli import fitting, info, measuring, networks, paper, sky
+from wlpeaks.cli import evaluating, fitting, info, measuring, networks, paper, sky
 from wlpeaks.cli.printing import progress_bar, say
 
 
@@ -25,7 +25,8 @@ for _command in (
     paper.demo,
     measuring.simulate,
     measuring.measure,
-    fitting.evaluate,
+    evaluating.evaluate,
+    fitting.emulate,
     fitting.fit,
     paper.forecast,
     paper.reproduce,

@@ -1,153 +1,49 @@
 """The commands that infer parameters from summaries."""
 
+import sys
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 from wlpeaks.cli import options
-from wlpeaks.cli.printing import print_json, print_records, print_scores, print_table
-from wlpeaks.cli.settings import load_function
+from wlpeaks.cli.info import emulator_facts
+from wlpeaks.cli.printing import print_facts, print_json, print_records, print_remarks, print_table
+from wlpeaks.cli.simulations import Simulations, simulations
 
-summaries_file = options.stack(
-    click.argument("file", type=options.PATH),
-    click.option(
-        "--measure",
-        "measures",
-        multiple=True,
-        metavar="NAME",
-        help="Use only this statistic. Repeatable.",
-    ),
-    options.exclude,
-    options.parameters,
-)
-
-
-def _load(
-    file: Path,
-    measures: tuple[str, ...],
-    exclude: Any,
-    parameters: tuple[str, ...],
-    functions: tuple[str, ...] = (),
-) -> Any:
-    from wlpeaks.statistics.summaries import Summaries
-
-    summaries = Summaries.load(file, list(map(load_function, functions))).without(*exclude)
-    summaries = summaries.with_parameters(parameters or None)
-    return summaries.select(*dict.fromkeys(measures)) if measures else summaries
-
-
-def _network_scores(file: Path) -> dict[str, Any]:
-    from wlpeaks import cnn
-
-    trained = cnn.load(file)
-    if trained.test is None:
-        raise click.ClickException(f"the training of {file} has not finished; repeat its command")
-    return {trained.settings["network"]: trained.test}
+BAD_FIT_STATUS = 3
 
 
 @click.command()
-@summaries_file
-@options.estimator()
-@click.option(
-    "--protocol",
-    type=options.choice("held-out", "leave-one-out", "paper"),
-    default="held-out",
-    help="Test on unseen realisations (default), also hiding each cosmology, or on the "
-    "estimator's own maps as the paper does.",
-)
-@click.option(
-    "--test-fraction",
-    type=options.POSITIVE,
-    default=0.3,
-    metavar="X",
-    help="The share held out. Default: 0.3.",
-)
-@click.option(
-    "--n-maps",
-    type=options.COUNT,
-    default=1,
-    metavar="N",
-    help="Maps averaged for each prediction.",
-)
-@options.covariance
-@options.fiducial
-@options.picture("--plot", "Save predicted against true as a picture.")
-@options.picture("--coverage-plot", "Save the emulator's coverage as a picture.")
-@options.threads
-@options.device
+@simulations
+@options.output("The HDF5 file to write.")
 @options.overwrite
 @options.as_json
-def evaluate(
-    file: Path,
-    measures: tuple[str, ...],
-    exclude: Any,
-    parameters: tuple[str, ...],
-    estimator: str | None,
-    plot: Path | None,
-    coverage_plot: Path | None,
-    overwrite: bool,
-    as_json: bool,
-    **how: Any,
-) -> None:
-    """Report errors and bias on held-out maps.
-
-    FILE is from measure or train. The last rows are of all the statistics together; templates score
-    each alone too.
-    """
+def emulate(source: Simulations, output: Path, overwrite: bool, as_json: bool) -> None:
+    """Build an emulator once, for fit to use in place of the summaries in FILE."""
     from wlpeaks._runtime.outputs import check_output
-    from wlpeaks.inference.estimators import usual_estimator
-    from wlpeaks.io import hdf5
-    from wlpeaks.workflows import evaluation
+    from wlpeaks.inference.emulator import Emulator
 
-    if plot and coverage_plot and plot.resolve() == coverage_plot.resolve():
-        raise click.UsageError("--plot and --coverage-plot need a file each")
-    pictures = {
-        kind: check_output(path, overwrite)
-        for kind, path in [("predictions", plot), ("coverage", coverage_plot)]
-        if path
-    }
-    if hdf5.format_of(file) == "wlpeaks network":
-        if (
-            measures
-            or exclude
-            or parameters
-            or estimator
-            or coverage_plot
-            or (how["protocol"], how["n_maps"]) != ("held-out", 1)
-        ):
-            raise click.UsageError(
-                "a network has only the errors of its own test maps; leave out the other options"
-            )
-        scores = _network_scores(file)
-        estimator = "network"
-    else:
-        summaries = _load(file, measures, exclude, parameters)
-        estimator = estimator or ("emulator" if coverage_plot else usual_estimator(summaries))
-        if coverage_plot and estimator == "template":
-            raise click.UsageError(
-                "templates give no intervals; --coverage-plot needs --estimator emulator"
-            )
-        scores = evaluation.evaluate_all(summaries, estimator, **how)
-    print_scores(
-        scores, as_json, estimator=estimator, protocol=how["protocol"], n_maps=how["n_maps"]
-    )
-    for kind, path in pictures.items():
-        from wlpeaks import plots
-
-        plots.save(getattr(plots, kind)(scores), path, overwrite=overwrite)
+    check_output(output, overwrite)
+    emulator = Emulator(source.summaries(), **source.settings({}))
+    emulator.save(output, overwrite=overwrite)
+    print_facts({"output": output, **emulator_facts(emulator)}, as_json)
 
 
-def _print_matches(fits: list[Any], as_json: bool) -> None:
+def _print_matches(fits: list[Any], remarks: list[str], as_json: bool) -> None:
     records = []
     for name, statistic, match in fits:
         quality = {key: getattr(match, key) for key in ("chi2", "dof", "p_value", "good_fit")}
         records.append({"map": name, "statistic": statistic, **match.parameters, **quality})
+    if as_json:
+        return print_json({"fits": records, "remarks": remarks})
     print_records("fits", records, as_json)
+    print_remarks(remarks)
 
 
-def _priors(texts: tuple[str, ...]) -> dict[str, Any]:
-    priors: dict[str, Any] = {}
+def _priors(texts: tuple[str, ...]) -> dict[str, list[Any]]:
+    priors = defaultdict(list)
     for text in texts:
         name, _, value = text.partition("=")
         try:
@@ -157,40 +53,56 @@ def _priors(texts: tuple[str, ...]) -> dict[str, Any]:
                 f"write --prior like omega_m=0.2:0.4 or omega_m=0.3+-0.02, not {text!r}"
             ) from None
         if "+-" in value:
+            if not second > 0:
+                raise click.UsageError(
+                    f"--prior {text} needs a width above 0; for a known value, use --fix"
+                )
             from scipy.stats import norm
-        priors[name] = norm(first, second) if "+-" in value else (first, second)
+        priors[name.strip()].append(norm(first, second) if "+-" in value else (first, second))
     return priors
+
+
+def _fixed(texts: tuple[str, ...]) -> dict[str, float]:
+    try:
+        fixed = {name.strip(): float(value) for name, value in (text.split("=") for text in texts)}
+    except ValueError:
+        raise click.UsageError("write --fix like noise_level=1") from None
+    if len(fixed) < len(texts):
+        raise click.UsageError("--fix names one parameter twice")
+    return fixed
 
 
 def _print_posteriors(fits: list[Any], as_json: bool) -> None:
     if as_json:
-        return print_json({"fits": [{"map": name, **p.mean, **p.as_dict()} for name, _, p in fits]})
+        records = [(name, posterior.as_dict()) for name, _, posterior in fits]
+        return print_json({"fits": [{"map": name, **own["mean"], **own} for name, own in records]})
     rows: list[list[Any]] = [
-        ["map", "parameter", "mean", "+-", "68%", "95%", "chi2/dof", "p_value"]
+        ["map", "parameter", "mean", "+-", "68%", "95%", "from suite", "chi2/dof", "p_value"]
     ]
+    remarks = []
     for name, _, p in fits:
         for key in p.mean:
-            intervals = (
-                "{:.4f} to {:.4f}".format(*p.interval(key, level)) for level in (0.68, 0.95)
-            )
-            rows.append(
-                [
-                    name,
-                    key,
-                    f"{p.mean[key]:.4f}",
-                    f"{p.std[key]:.4f}",
-                    *intervals,
-                    f"{p.chi2:.1f}/{p.dof}",
-                    p.p_value,
-                ]
-            )
+            intervals = ("{:.4f} to {:.4f}".format(*p.interval(key, x)) for x in (0.68, 0.95))
+            cells = [
+                f"{p.mean[key]:.4f}",
+                f"{p.std[key]:.4f}",
+                *intervals,
+                f"{p.suite_share[key]:.0%}",
+            ]
+            if key in p.unconstrained:
+                cells = [p.describe(key), "-", "-", "-", "-"]
+            verdict = f"{p.p_value:.4g}{'' if p.good_fit else ' BAD FIT'}"
+            rows.append([name, key, *cells, f"{p.chi2:.1f}/{p.dof}", verdict])
+        remarks += [f"{key} is fixed at {value:g}" for key, value in p.fixed.items()] + p.remarks
     print_table(rows)
+    print_remarks(remarks)
 
 
 @click.command()
-@summaries_file
-@options.observed_maps
-@options.estimator("emulator")
+@simulations
+@click.argument("maps", metavar="MAP...", nargs=-1, type=options.PATH)
+@options.how_observed
+@options.estimator
 @click.option(
     "--function",
     "functions",
@@ -204,12 +116,24 @@ def _print_posteriors(fits: list[Any], as_json: bool) -> None:
     "priors",
     multiple=True,
     metavar="PRIOR",
-    help="NAME=LOW:HIGH or NAME=MEAN+-SIGMA. Repeatable.",
+    help="NAME=LOW:HIGH or NAME=MEAN+-SIGMA. Repeatable; priors multiply.",
+)
+@click.option(
+    "--fix", multiple=True, metavar="NAME=X", help="A parameter that is known. Repeatable."
+)
+@click.option(
+    "--vector", type=options.PATH, help="In place of maps: a data vector, as .npy or text."
+)
+@click.option(
+    "--n-maps",
+    type=options.POSITIVE,
+    metavar="N",
+    help="The maps that --vector is the mean of. Default: 1.",
 )
 @click.option(
     "--chains",
     type=options.OUTPUT,
-    help="Save the samples for GetDist, as PATH.txt and PATH.paramnames.",
+    help="Save the samples for GetDist, as PATH.txt, PATH.paramnames and PATH.ranges.",
 )
 @options.picture("--plot", "Save a corner plot.")
 @options.covariance
@@ -220,14 +144,13 @@ def _print_posteriors(fits: list[Any], as_json: bool) -> None:
 @options.overwrite
 @options.as_json
 def fit(
-    file: Path,
-    measures: tuple[str, ...],
-    exclude: Any,
-    parameters: tuple[str, ...],
+    source: Simulations,
     maps: tuple[Path, ...],
     functions: tuple[str, ...],
     estimator: str,
     priors: tuple[str, ...],
+    fix: tuple[str, ...],
+    vector: Path | None,
     chains: Path | None,
     plot: Path | None,
     overwrite: bool,
@@ -236,25 +159,38 @@ def fit(
 ) -> None:
     """Infer the parameters of observed maps, as one survey.
 
-    They are measured just as the simulations in FILE were, but get no noise added. For redshift
-    bins, give stacks, or the files of each field in the bins' order.
+    FILE is from measure or emulate. The maps are measured just as its simulations were, but get no
+    noise added. For redshift bins, give stacks, or the files of each field in the bins' order. After
+    a bad fit, the exit status is 3.
     """
     from wlpeaks._runtime.outputs import check_output
+    from wlpeaks.inference.vectors import mock_remarks
     from wlpeaks.io.formats.chain import chain_paths
+    from wlpeaks.io.vectors import read_vector
     from wlpeaks.workflows.fitting import fit_all
 
-    if estimator == "template" and (chains or plot):
+    if estimator != "emulator" and (chains or plot):
         raise click.UsageError("--chains and --plot need a posterior (--estimator emulator)")
     if chains:
         chain_paths(chains, overwrite)
     if plot:
         check_output(plot, overwrite)
-    summaries = _load(file, measures, exclude, parameters, functions)
-    fits: list[Any] = fit_all(summaries, maps, estimator, priors=_priors(priors), **how)
-    (_print_matches if estimator == "template" else _print_posteriors)(fits, as_json)
+    how |= {
+        "priors": _priors(priors),
+        "fixed": _fixed(fix),
+        "vector": vector and read_vector(vector),
+    }
+    simulated = source.summaries_or_emulator(functions)
+    fits: list[Any] = fit_all(simulated, maps, estimator, **how | source.settings(how))
+    if estimator == "emulator":
+        _print_posteriors(fits, as_json)
+    else:
+        _print_matches(fits, mock_remarks(simulated.mock_redshifts), as_json)
     if chains:
         fits[-1].result.save_chains(chains, overwrite=overwrite)
     if plot:
         from wlpeaks import plots
 
         plots.save(plots.corner(fits[-1].result), plot, overwrite=overwrite)
+    if not all(found.result.good_fit for found in fits):
+        sys.exit(BAD_FIT_STATUS)

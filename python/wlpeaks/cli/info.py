@@ -49,7 +49,20 @@ def summaries_facts(summaries: Any) -> dict[str, Any]:
     if pipeline := summaries.pipeline:
         facts |= {"survey": pipeline.survey.describe(), "boundary": pipeline.boundary}
         facts |= {"seed": pipeline.seed, "source": summaries.source}
+    if summaries.labels:
+        facts["varying_by_map"] = list(summaries.labels)
     return facts | {"skipped": summaries.skipped}
+
+
+def emulator_facts(emulator: Any) -> dict[str, Any]:
+    from wlpeaks.parameters import describe
+
+    facts = {"parameters": emulator.names, "components": emulator.compression.size}
+    return (
+        facts
+        | {"outliers": list(map(describe, emulator.outliers))}
+        | summaries_facts(emulator.summaries)
+    )
 
 
 def _map_facts(kappa: Any) -> dict[str, Any]:
@@ -95,6 +108,10 @@ def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
         trained = cnn.load(path)
         facts = {"kind": "network", **trained.settings, "survey": trained.survey.describe()}
         return facts | {"epochs_done": len(trained.history), "finished": trained.test is not None}
+    if written_by_us == "wlpeaks emulator":
+        from wlpeaks.inference.emulator import Emulator
+
+        return {"kind": "emulator", **emulator_facts(Emulator.load(path))}
     if written_by_us:
         return {"kind": "summaries", **summaries_facts(Summaries.load(path))}
     has_many = settings["labels"] or settings["key"] or settings["pixel_mask"]

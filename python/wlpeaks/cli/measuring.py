@@ -70,17 +70,26 @@ def simulate(
 @options.suite()
 @options.output("The HDF5 file to write.")
 @settings.statistics("noiseless")
+@click.option(
+    "--same-as",
+    type=options.PATH,
+    help="Use these summaries' survey, statistics and bins: for a covariance set.",
+)
 @options.seed
 @cluster.long_run
 @options.as_json
-def measure(suite: Any, statistics: dict[str, Any], as_json: bool, **how: Any) -> None:
+def measure(
+    suite: Any, statistics: dict[str, Any], same_as: Path | None, as_json: bool, **how: Any
+) -> None:
     """Measure the statistics of every map in a suite.
 
     SUITE is a folder, an archive, a table of paths and parameters, an array of maps, or `mock`.
     After a kill, the same command carries on.
     """
+    from wlpeaks.statistics.summaries import Summaries
     from wlpeaks.workflows import measuring
 
+    how["same_as"] = same_as and Summaries.load(same_as)
     print_facts(
         {"output": how["output"], **summaries_facts(measuring.measure(suite, **statistics, **how))},
         as_json,

@@ -192,24 +192,24 @@ def suite(required: bool = True) -> Callable[[Command], Command]:
     return bundle("suite", open_suite, argument, suite_options)
 
 
-def estimator(default: str | None = None) -> Callable[[Command], Command]:
-    rule = default or "template for unsmoothed peak histograms, and emulator for the rest"
-    help = f"The paper's nearest template, or a posterior. Default: {rule}."
-    return click.option(
-        "--estimator", type=choice("template", "emulator"), default=default, help=help
-    )
-
-
+estimator = click.option(
+    "--estimator",
+    type=choice("emulator", "template", "paper"),
+    default="emulator",
+    help="A posterior (default), the nearest template, or that with the paper's pseudo-inverse.",
+)
 key = click.option(
     "--key", metavar="NAME", help="The HDU, array or dataset to read, such as B in a mass map."
 )
-observed_maps = stack(
-    click.argument("maps", metavar="MAP...", nargs=-1, required=True, type=PATH),
+how_observed = stack(
     pixel_arcmin,
     key,
     click.option(
         "--add-noise", is_flag=True, help="Add the survey's noise, to try a simulated map."
     ),
+)
+observed_maps = stack(
+    click.argument("maps", metavar="MAP...", nargs=-1, required=True, type=PATH), how_observed
 )
 parameters = click.option(
     "--parameter",

@@ -20,14 +20,12 @@ def demo(output: Path, as_json: bool, **how: Any) -> None:
     from wlpeaks.paper.demo import FILES, run_demo
 
     scores, posteriors = run_demo(output, **how)
-    say("Errors of one noiseless, held-out mock map of 3 square degrees:")
-    print_scores(scores, as_json, posteriors={k: p.as_dict() for k, p in posteriors.items()})
+    say("Errors of one noiseless mock map of 3 square degrees, of a hidden cosmology:")
+    results = {title: posterior.as_dict() for title, posterior in posteriors.items()}
+    print_scores(scores, as_json, estimator="emulator", protocol="hidden", posteriors=results)
     if not as_json:
         say("A mock lsst survey of 110 square degrees, at omega_m = 0.26 and sigma_8 = 0.8:")
-        rows = [
-            [title, *(f"{p.mean[k]:.3f} +- {p.std[k]:.3f}" for k in p.mean)]
-            for title, p in posteriors.items()
-        ]
+        rows = [[title, *map(p.describe, p.mean)] for title, p in posteriors.items()]
         print_table([["statistic", *next(iter(posteriors.values())).mean], *rows])
     say(f"Wrote {', '.join(FILES)} in {output}")
 
@@ -97,12 +95,13 @@ def reproduce(suite: Any, output: Path, as_json: bool, **how: Any) -> None:
     metavar="N",
     help="How many to draw. Default: 10000, or 1000 for the emulator.",
 )
-@options.estimator()
+@options.estimator
+@options.parameters
 @click.option(
     "--protocol",
-    type=options.choice("held-out", "paper"),
-    default="held-out",
-    help="Default: held-out.",
+    type=options.choice("hidden", "held-out", "paper"),
+    default="hidden",
+    help="Hide the fiducial from the estimator (default), only its test maps, or nothing.",
 )
 @options.covariance
 @options.fiducial
@@ -113,9 +112,9 @@ def forecast(suite: Any, statistics: dict[str, Any], as_json: bool, **how: Any) 
     """Report a survey's errors, from many noise draws at the fiducial.
 
     For the paper's forecast, add: --measure height --measure sobel_published --bins paper
+    --estimator paper --protocol paper --noise-uncertainty 0 --keep-mean
     """
     from wlpeaks.workflows import forecasting
 
-    print_scores(
-        forecasting.forecast(suite, **statistics, **how), as_json, protocol=how["protocol"]
-    )
+    scores = forecasting.forecast(suite, **statistics, **how)
+    print_scores(scores, as_json, estimator=how["estimator"], protocol=how["protocol"])

@@ -5,7 +5,7 @@ import math
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -16,6 +16,8 @@ from wlpeaks._runtime.progress import Advance
 # The options that are not named after their argument.
 _OPTIONS = {
     "checkpoints": "checkpoint",
+    "covariance": "covariance-set",
+    "fixed": "fix",
     "functions": "function",
     "measures": "measure",
     "names": "label-names",
@@ -137,28 +139,29 @@ def print_scores(scores: Mapping[str, Any], as_json: bool, **context: Any) -> No
     """The `Evaluation` of each method."""
     if as_json:
         return print_json({**context, "results": {k: s.as_dict() for k, s in scores.items()}})
-    levels = (0.68, 0.95) if all(score.below for score in scores.values()) else ()
-    rows: list[list[Any]] = [
-        [
-            "method",
-            "parameter",
-            "RMSE",
-            "+-",
-            "bias",
-            "predictions",
-            *(f"in {x:.0%}" for x in levels),
-        ]
-    ]
+    has_widths = all(score.widths for score in scores.values())
+    titles = ["width", "from suite", "in 68%", "in 95%"] if has_widths else []
+    rows: list[list[Any]] = [["method", "parameter", "RMSE", "+-", "bias", "predictions", *titles]]
     for method, score in scores.items():
         for name, rmse in score.rmse.items():
-            numbers = f"{rmse:.4f}", f"{score.rmse_error[name]:.4f}", f"{score.bias[name]:+.4f}"
-            rows.append(
-                [
-                    method,
-                    name,
-                    *numbers,
-                    len(score),
-                    *(f"{score.coverage(x)[name]:.0%}" for x in levels),
-                ]
-            )
+            cells = [
+                f"{rmse:.4f}",
+                f"{score.rmse_error[name]:.4f}",
+                f"{score.bias[name]:+.4f}",
+                len(score),
+            ]
+            if has_widths:
+                shares = score.suite_share[name], *(score.coverage(x)[name] for x in (0.68, 0.95))
+                cells += [f"{score.width[name]:.4f}", *(f"{share:.0%}" for share in shares)]
+            rows.append([method, name, *cells])
+        if has_widths:
+            joint = (f"{score.joint_coverage(x):.0%}" for x in (0.68, 0.95))
+            rows.append([method, "all (TARP)", None, None, None, len(score), None, None, *joint])
     print_table(rows)
+    print_remarks(remark for score in scores.values() for remark in score.remarks)
+
+
+def print_remarks(remarks: Iterable[str]) -> None:
+    """Under a table, so that they stay with it."""
+    for remark in dict.fromkeys(remarks):
+        click.echo(f"# {_printable(remark)}")

@@ -30,6 +30,8 @@ def _survey(
     redshift_bins: int | None,
     like: Path | None,
     rotate_galaxies: bool,
+    noise_uncertainty: float | None,
+    keep_mean: bool,
 ) -> Any:
     from wlpeaks.forward.survey import Survey
     from wlpeaks.io.maps import read_layer
@@ -43,17 +45,20 @@ def _survey(
     layers = {"mask": mask, "noise": noise_map}
     given |= {name: read_layer(path, name) for name, path in layers.items() if path}
     given = {name: value for name, value in given.items() if value is not None}
+    unknowns: dict[str, Any] = {"subtract_mean": not keep_mean}
+    if noise_uncertainty is not None:
+        unknowns["noise_uncertainty"] = noise_uncertainty
     if like:
         if given or preset:
             raise click.UsageError(
                 "--like sets the whole survey; leave out the other survey options"
             )
-        return _like(like, rotate_galaxies)
+        return replace(_like(like, rotate_galaxies), **unknowns)
     if rotate_galaxies:
         raise click.UsageError("--rotate-galaxies needs the mass map that holds them; add --like")
     if noise_map:
         given.setdefault("n_gal", None)
-    survey = replace(Survey.of(preset or default, redshift_bins), **given)
+    survey = replace(Survey.of(preset or default, redshift_bins), **given, **unknowns)
     if sigma_e is not None and survey.n_gal is None:
         raise click.UsageError("--sigma-e needs a galaxy density; add --n-gal")
     return survey
@@ -94,6 +99,13 @@ def survey(default: str) -> Callable[[Command], Command]:
         click.option(
             "--rotate-galaxies", is_flag=True, help="With --like, take the noise from its galaxies."
         ),
+        click.option(
+            "--noise-uncertainty",
+            type=click.FloatRange(0),
+            metavar="X",
+            help="How well the noise level is known; 0 if exactly. Default: 0.03.",
+        ),
+        click.option("--keep-mean", is_flag=True, help="Do not subtract each noisy map's mean."),
         default=default,
     )
 

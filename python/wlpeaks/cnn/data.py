@@ -94,7 +94,9 @@ class MapStore:
         """Draw 0 has the noise that the peak statistics see for the same seed."""
         maps = self._signals(indices.tolist())
         draws = Draws.of(self.seed, self._keys[indices], self.realisations[indices], draw)
-        return self._forward.simulate(maps, draws, {"threads": self.threads, "device": None}).data
+        return self._forward.simulate(
+            maps, self._forward.drawn(draws), {"threads": self.threads, "device": None}
+        ).data
 
     def groups(self, indices: Array, multiple: int = 1) -> list[Array]:
         size = max(_GROUP_BYTES // self.map_bytes // multiple, 1) * multiple

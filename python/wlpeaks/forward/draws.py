@@ -2,7 +2,8 @@
 
 import math
 import zlib
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -26,10 +27,13 @@ class Draws:
         Rows of (index of the signal, model key, realisation number, draw number).
     seed
         With a key, it fixes the noise.
+    values
+        For any of the forward model's parameters, a value for each row. The others are nominal.
     """
 
     keys: Array
     seed: int
+    values: Mapping[str, Array] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -69,7 +73,16 @@ class Draws:
         keys = self.keys[first:end].copy()
         used = slice(int(keys[:, 0].min()), int(keys[:, 0].max()) + 1)
         keys[:, 0] -= np.uint32(used.start)
-        return used, Draws(keys, self.seed)
+        return used, Draws(keys, self.seed, {k: v[first:end] for k, v in self.values.items()})
+
+    def uniform(self, name: str) -> Array:
+        """For each row, a number between 0 and 1 that its key, the seed and this name fix."""
+        state = np.full(len(self), self.seed, np.uint64)
+        for word in (np.uint64(zlib.crc32(name.encode())), *self.keys.T[1:]):
+            state += word + np.uint64(0x9E3779B97F4A7C15)  # SplitMix64 (Steele, Lea & Flood 2014).
+            for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+                state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+        return ((state >> np.uint64(12)) + 0.5) / 2**52
 
     def normals(self, shape: tuple[int, ...], where: _native.Where) -> Array:
         # Unit normals (draws, *shape), with a stream for each redshift bin.

@@ -48,19 +48,19 @@ class MassMap:
                 "no pixel has galaxies in every redshift bin; use larger pixels or fewer bins"
             )
         modes = kaiser_squires(gridded.shear * mask)
+        noise = np.where(mask, gridded.noise, np.float32(np.nan))
         e, b = (
             Map(
                 smooth(part, smoothing_arcmin, grid.pixel_arcmin, mask=mask),
                 grid.pixel_arcmin,
                 f"the {name} map",
                 smoothing_arcmin,
+                noise,
             )
             for name, part in [("E", modes.real), ("B", modes.imag)]
         )
         header = grid.header() | {"SMOOTH": smoothing_arcmin} | cards
-        return cls(
-            e, b, mask, np.where(mask, gridded.noise, np.float32(np.nan)), header, gridded.galaxies
-        )
+        return cls(e, b, mask, noise, header, gridded.galaxies)
 
     def survey(self, *, rotate_galaxies: bool = False) -> Survey:
         """The survey with this map's pixels, mask, noise, inversion and smoothing.

@@ -1,6 +1,6 @@
 """The one way from a simulated map to a mock observation."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,10 +11,11 @@ from wlpeaks._runtime.digests import fingerprint
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError, expect
 from wlpeaks.forward import geometry
+from wlpeaks.forward.distributions import Gaussian
 from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.inversion import KaiserSquires, ToShear
 from wlpeaks.forward.noise import RotatedGalaxies, ShapeNoise
-from wlpeaks.forward.steps import Mask, Smoothing, Step
+from wlpeaks.forward.steps import Mask, MeanSubtraction, Smoothing, Step
 from wlpeaks.forward.survey import Survey
 from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.grids import FlatGrid
@@ -28,6 +29,7 @@ STEPS: tuple[type[Step], ...] = (
     KaiserSquires,
     Smoothing,
     Mask,
+    MeanSubtraction,
 )
 
 
@@ -73,6 +75,16 @@ class ForwardModel:
         bins = self.survey.redshift_bins
         return (bins, *self.grid.shape) if bins else self.grid.shape
 
+    @property
+    def parameters(self) -> dict[str, Gaussian]:
+        """The prior of each parameter of its steps, such as ``noise_level``."""
+        return {name: prior for step in self.steps for name, prior in step.parameters.items()}
+
+    def drawn(self, draws: Draws) -> Draws:
+        """The draws with a value of each parameter, from its prior. Their noise stays as it is."""
+        values = {name: prior.ppf(draws.uniform(name)) for name, prior in self.parameters.items()}
+        return replace(draws, values=values)
+
     def resample(self, kappa: Map, where: _native.Where = _native.ANYWHERE) -> Array:
         """A simulated map on pixels of the survey's size: a signal for `simulate`."""
         if not self.survey.from_shear:
@@ -105,12 +117,17 @@ class ForwardModel:
         return maps
 
     def wrap(self, observed: Array, where: _native.Where) -> Maps:
-        # Observed maps that are known to be on the survey's pixels need only its mask.
-        return Maps(observed, self.grid, where, mask=self.survey.mask)
+        # The maps are known to be on the survey's pixels.
+        maps = Maps(observed, self.grid, where)
+        for step in self.steps:
+            maps = step.of_observed(maps)
+        return maps
 
     def accept(self, observed: Map, where: _native.Where = _native.ANYWHERE) -> Maps:
         """An observed map as a batch of one. If it does not fit the survey, it is refused."""
-        return self.wrap(dense(self.survey.match(observed, **where))[None], where)
+        pixels = dense(self.survey.match(observed, **where))
+        self.survey.check_noise_of(observed)
+        return self.wrap(pixels[None], where)
 
     def stand_in(self, kappa: Map, seed: int, where: _native.Where = _native.ANYWHERE) -> Maps:
         """A mock observation of a map that is of no suite. Its pixels are the key of its noise."""

@@ -2,6 +2,7 @@
 
 import math
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ import numpy as np
 from wlpeaks import _native
 from wlpeaks._types import Array, MapsLike
 from wlpeaks.errors import positive_number, whole_number
+from wlpeaks.forward.distributions import Gaussian
 from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.steps import Step
 from wlpeaks.sky.batches import Maps
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from wlpeaks.forward.survey import Survey
 
 SIGMA_E = 0.4  # The paper's scatter of ellipticities, both components together.
+NOISE_LEVEL = "noise_level"
 
 
 def noise_sigma(pixel_arcmin: float, n_gal: float, sigma_e: float) -> float:
@@ -28,15 +31,29 @@ def noise_sigma(pixel_arcmin: float, n_gal: float, sigma_e: float) -> float:
     return positive_number("sigma_e", sigma_e, or_zero=True) / math.sqrt(2 * galaxies)
 
 
+@dataclass(frozen=True, eq=False)
+class _Noise(Step):
+    """Noise that is the survey's times the parameter ``noise_level``, which is 1 +- `uncertainty`."""
+
+    uncertainty: float
+
+    @property
+    def parameters(self) -> Mapping[str, Gaussian]:
+        return {NOISE_LEVEL: Gaussian(1.0, self.uncertainty)} if self.uncertainty else {}
+
+
 def _with_signals(noise: Array, maps: Maps, draws: Draws) -> Maps:
     noise = noise.astype(maps.data.dtype, copy=False)
-    for row, signal in zip(noise, draws.signals, strict=True):
+    levels = draws.values.get(NOISE_LEVEL)
+    for i, (row, signal) in enumerate(zip(noise, draws.signals, strict=True)):
+        if levels is not None:
+            row *= float(levels[i])
         row += maps.data[signal]
     return maps.holding(noise)
 
 
 @dataclass(frozen=True, eq=False)
-class ShapeNoise(Step):
+class ShapeNoise(_Noise):
     """Gaussian noise in each pixel of the convergence, or in each component of the shear."""
 
     sigma: float | Array
@@ -47,12 +64,13 @@ class ShapeNoise(Step):
         if not survey.is_noisy or RotatedGalaxies.of(survey):
             return None
         if survey.noise is None and survey.redshift_bins is None:
-            return cls(survey.sigma, only_notes=True)
-        return cls(np.asarray(survey.sigma, np.float32))
+            return cls(survey.noise_uncertainty, survey.sigma, only_notes=True)
+        return cls(survey.noise_uncertainty, np.asarray(survey.sigma, np.float32))
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
         if self.only_notes:
-            return maps.noisy(_native.Noise(draws.keys, draws.seed, float(self.sigma)))
+            levels = draws.values.get(NOISE_LEVEL, 1.0)
+            return maps.noisy(_native.Noise(draws.keys, draws.seed, float(self.sigma), levels))
         *leading, nx = maps.source.shape[1:]
         if np.iscomplexobj(maps.source):
             noise = draws.normals((*leading, 2 * nx), maps.where).view(np.complex64)
@@ -63,14 +81,16 @@ class ShapeNoise(Step):
 
 
 @dataclass(frozen=True, eq=False)
-class RotatedGalaxies(Step):
+class RotatedGalaxies(_Noise):
     """The shear of real galaxies that keep their place and ellipticity, but are rotated at random."""
 
     galaxies: Array
 
     @classmethod
     def of(cls, survey: "Survey") -> Step | None:
-        return cls(survey.galaxies) if survey.from_shear and survey.galaxies is not None else None
+        if not survey.from_shear or survey.galaxies is None:
+            return None
+        return cls(survey.noise_uncertainty, survey.galaxies)
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
         count = len(self.galaxies)

@@ -1,10 +1,15 @@
-"""What a step of the forward model is, and the two that every kind of survey may have."""
+"""What a step of the forward model is, and those that every kind of survey may have."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
+
+from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
+from wlpeaks.forward.distributions import Gaussian
 from wlpeaks.forward.draws import Draws
 from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.filters import Filter, make_filter
@@ -28,6 +33,15 @@ class Step(Protocol):
         """Whether it leaves its work noted in the `Maps`, and so needs no memory."""
         return False
 
+    @property
+    def parameters(self) -> Mapping[str, Gaussian]:
+        """The prior of each of its parameters. It finds their values in the draws."""
+        return {}
+
+    def of_observed(self, maps: Maps) -> Maps:
+        """What it does to maps that the real survey has observed."""
+        return maps
+
 
 @dataclass(frozen=True, eq=False)
 class Mask(Step):
@@ -40,6 +54,9 @@ class Mask(Step):
         return None if survey.mask is None else cls(survey.mask)
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
+        return self.of_observed(maps)
+
+    def of_observed(self, maps: Maps) -> Maps:
         return maps.masked(self.observed)
 
     @property
@@ -65,3 +82,27 @@ class Smoothing(Step):
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
         return maps.holding(self.filter(maps.data, None, "drop", **maps.where))
+
+
+class MeanSubtraction(Step):
+    """Shear cannot show a uniform sheet of mass (Falco, Gorenstein & Shapiro 1985), so no map keeps one."""
+
+    @classmethod
+    def of(cls, survey: "Survey") -> Step | None:
+        return cls() if survey.is_noisy and survey.subtract_mean else None
+
+    def __call__(self, maps: Maps, draws: Draws) -> Maps:
+        return self.of_observed(maps)
+
+    def of_observed(self, maps: Maps) -> Maps:
+        def means_of(pixels: Array) -> Array:
+            planes = pixels.reshape(-1, *pixels.shape[-2:])
+            return _native.valid_means(planes).reshape(*pixels.shape[:-2], 1, 1)
+
+        pixels = maps.unchecked
+        # Infinity or a blank anywhere shows in the mean.
+        if pixels is None or not (np.abs(means := means_of(pixels)) < 1e15).all():
+            means = means_of(pixels := maps.data)
+        return maps.holding(
+            np.subtract(pixels, means, out=None if pixels is maps.source else pixels)
+        )

@@ -16,6 +16,9 @@ from wlpeaks.forward.noise import SIGMA_E, noise_sigma
 from wlpeaks.sky.maps import Map, describe_geometry
 from wlpeaks.sky.resolution import degrade
 
+_MOST_UNCERTAINTY = 0.25
+_NOISE_TOLERANCE = 0.01
+
 PRESETS: dict[str, dict[str, Any]] = {
     "noiseless": {},
     "des": {"pixel_arcmin": 2.0, "n_gal": 8.0},
@@ -51,6 +54,11 @@ class Survey:
         With `from_shear`, the Gaussian that the mass map was smoothed with.
     shape
         The shape of the survey's maps. `for_maps_like` sets it, and makes `pixel_arcmin` exact.
+    noise_uncertainty
+        How well the noise is known, as a share of it. Each simulated map's noise is multiplied by its
+        own ``noise_level``, from a Gaussian of this width about 1, and fits marginalise over it.
+    subtract_mean
+        Whether each noisy map, simulated or observed, has its mean taken away.
     """
 
     pixel_arcmin: float | None = None
@@ -63,6 +71,8 @@ class Survey:
     galaxies: Array | None = None
     smoothing_arcmin: float = 0.0
     shape: tuple[int, ...] | None = None
+    noise_uncertainty: float = 0.03
+    subtract_mean: bool = True
 
     def __post_init__(self) -> None:
         def change(name: str, convert: Any) -> None:
@@ -82,6 +92,12 @@ class Survey:
         change("mask", lambda mask: boolean_mask(mask).copy())
         change("noise", lambda noise: np.array(noise, np.float32))
         change("shape", tuple)
+        change("subtract_mean", bool)
+        change("noise_uncertainty", lambda x: positive_number("noise_uncertainty", x, or_zero=True))
+        if self.noise_uncertainty > _MOST_UNCERTAINTY:
+            raise InputError(
+                f"noise_uncertainty is a share, such as 0.03, and at most {_MOST_UNCERTAINTY}"
+            )
         if self.noise is not None:
             self._check_noise(self.noise)
         if self.from_shear and (
@@ -113,6 +129,10 @@ class Survey:
         if whole.n_gal is None or redshift_bins is None:
             return whole
         return replace(whole, n_gal=preset["n_gal"] / redshift_bins)
+
+    def as_in_paper(self) -> "Survey":
+        """With a noise level that is known exactly, and maps that keep their mean."""
+        return replace(self, noise_uncertainty=0.0, subtract_mean=False)
 
     @property
     def is_noisy(self) -> bool:
@@ -198,6 +218,19 @@ class Survey:
                 "Measure them again with this map's own survey (`survey=`)"
             )
         return pixels
+
+    def check_noise_of(self, kappa: Map) -> None:
+        """Refuse a map that states its noise, if the simulations had another."""
+        if kappa.noise is None or kappa.shape != self.shape:
+            return
+        known = np.isfinite(kappa.noise) & (True if self.mask is None else self.mask)
+        theirs, ours = kappa.noise[known], np.broadcast_to(self.sigma, kappa.shape)[known]
+        difference = np.linalg.norm(theirs - ours) / max(np.linalg.norm(theirs), 1e-30)
+        if difference > _NOISE_TOLERANCE:
+            raise InputError(
+                f"{kappa.name} has another noise map, which differs from the simulations' by "
+                f"{difference:.0%}. Measure them again with this map's own survey (`survey=`)"
+            )
 
     def signal(self, kappa: Map, *, threads: int | None = None, device: str | None = None) -> Array:
         """A simulated map on this survey's pixels, before noise."""

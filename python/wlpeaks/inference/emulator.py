@@ -3,330 +3,359 @@
 import copy
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
-from wlpeaks._runtime import progress
-from wlpeaks._types import Array, Cosmology
+from wlpeaks._types import Array, Cosmology, PathLike
 from wlpeaks.errors import InputError, one_of, positive_number, valid_seed, warn, whole_number
-from wlpeaks.inference import sampling
-from wlpeaks.inference.compression import Compression
-from wlpeaks.inference.likelihood import Likelihood, Scatter
+from wlpeaks.inference import limits, sampling
+from wlpeaks.inference.building import Built, build, restore, stored
+from wlpeaks.inference.goodness import WholeVector
+from wlpeaks.inference.likelihood import Likelihood, Locator, jacobians
 from wlpeaks.inference.posterior import Posterior
-from wlpeaks.inference.priors import Prior, Region, log_prior
-from wlpeaks.inference.regression import GaussianProcess, choose_coordinates
-from wlpeaks.inference.vectors import check_summaries, data_vectors
-from wlpeaks.parameters import describe, fitted_names, matching, with_s8
+from wlpeaks.inference.priors import Prior, Priors, resolved
+from wlpeaks.inference.region import Region
+from wlpeaks.inference.threads import blas_threads
+from wlpeaks.inference.vectors import data_vectors, equivalent_chi2
+from wlpeaks.io import hdf5
+from wlpeaks.io.formats import emulator as emulator_format
+from wlpeaks.parameters import canonical_name, describe, with_s8
+from wlpeaks.statistics.presets import Measures
 from wlpeaks.statistics.summaries import Summaries
 
-MAX_MODELS = 5000
-_MAX_DIMS_FOR_IMPORTANCE = 4
-_ROWS_FOR_COVARIANCE = 3000  # Neighbouring cosmologies are pooled until they have this many maps.
-_NEIGHBOURS = 12
-_OUTLIER_SIGMAS = 6
-_SIGMA_PER_MAD = 1.48  # A Gaussian's standard deviation over its median absolute deviation.
-_GRID_POINTS = {1: 2**12, 2: 2**14, 3: 2**16, 4: 2**17}  # By the number of parameters.
+Theta = ArrayLike | Mapping[str, ArrayLike]
 
 
 class Emulator:
     """Posteriors from a Gaussian process through the simulations' compressed means.
 
-    Every parameter that varies is modelled, unless `parameters` chooses among them, so each result
-    is marginalised over the others. The
-    covariance is that of the simulations nearest the data, plus the emulator's leave-one-out error
-    there. The default prior is flat inside the convex hull of the simulations.
+    Every parameter that varies is modelled and marginalised, unless it follows from the others. The
+    default prior is flat inside the convex hull of the cosmologies and the box of the nuisances,
+    times the priors of the survey's own parameters. The manual's page on the statistical model has
+    the equations.
+
+    Parameters
+    ----------
+    parameters
+        Those to fit, in this order; S8 may stand for sigma_8. A nuisance that is left out is still
+        marginalised. What a cosmological parameter that is left out does counts as scatter.
+    covariance
+        The summaries of further maps, measured in the same way, that serve only the covariance.
+        They need no parameters, and their mean is not used.
 
     Attributes
     ----------
     names
-        The modelled parameters, in the order of the columns of `log_likelihood`.
+        The fitted parameters, in the order of the columns of `log_likelihood` and `fisher`.
     compression
         Maps a data vector to the components that are emulated.
     outliers
-        The simulations that were left out because their neighbours contradict them.
-
-    Notes
-    -----
-    The compressed mean of n maps has the covariance::
-
-        C = C_map / n + C_labels + C_emulator
-        C_emulator = [E - C_map / N + S]_+ + S
-
-    C_map is the covariance of one map, pooled over the nearest cosmologies and corrected for the
-    compression's overfitting. C_labels is the part that is explained by labels that vary from map
-    to map. E is the mean outer product of the 12 nearest leave-one-out residuals, with its
-    off-diagonal terms scaled by 0.7. N is the number of realisations of a cosmology, and S is the
-    noise that the means share through common seeds. [.]_+ sets negative eigenvalues to zero.
-
-    The likelihood is the multivariate Student-t of Sellentin & Heavens (2016).
+        The cosmologies that were left out because their neighbours contradict them.
     """
 
-    def __init__(self, summaries: Summaries, parameters: Sequence[str] | None = None) -> None:
-        check_summaries(summaries)
-        summaries = summaries.with_parameters(parameters)
-        self.names = fitted_names(summaries.parameters)
-        dims = len(self.names)
-        counts = [len(rows) for rows in summaries.values]
-        if not dims + 2 <= len(summaries) <= MAX_MODELS:
-            raise InputError(
-                f"an emulator of {dims} parameter(s) needs from {dims + 2} to {MAX_MODELS:,} cosmologies, "
-                f"not {len(summaries)}; the nearest template (`estimator='template'`) needs only two"
-            )
-        if min(counts) < 2 or np.median(counts) < dims + 4:
-            model = describe(summaries.model(int(np.argmin(counts))))
-            raise InputError(
-                f"an emulator needs about {dims + 4} or more realisations of each cosmology, "
-                f"and the one with {model} has {min(counts)}"
-            )
-        self.outliers: list[dict[str, float]] = []
-        with threadpool_limits(1, "blas"):  # On such small matrices, threads triple the time.
-            self._build(summaries)
-            _ = self._grid  # Fill the cache under the same limit.
-
-    def _build(self, summaries: Summaries) -> None:
-        self.compression = Compression.of(summaries, len(self.names))
-        points = np.column_stack([summaries.parameters[name] for name in self.names])
-        means = np.array([rows.mean(axis=0) for rows in summaries.values])
-        self._coordinates = choose_coordinates(points, self.compression(means))
-        self._fit(summaries, points, means)
-        while len(self.outliers) < len(summaries) // 20 and (worst := self._outlier()) is not None:
-            self.outliers.append(self.summaries.model(worst))
-            self._drop(worst)
+    def __init__(
+        self,
+        summaries: Summaries,
+        parameters: Sequence[str] | None = None,
+        covariance: Summaries | None = None,
+    ) -> None:
+        self._adopt(build(summaries, parameters, covariance))
         if self.outliers:
-            self._coordinates = choose_coordinates(self._points, self._means)
-            self._fit(self.summaries, self._points, self._full_means)
-            progress.note(
-                "The emulator leaves out what its neighbours contradict: "
-                f"{'; '.join(map(describe, self.outliers))}"
-            )
+            listed = "; ".join(map(describe, self.outliers))
+            warn(f"the emulator leaves out what its neighbours contradict: {listed}")
 
-    def _outlier(self) -> int | None:
-        """An interior simulation that misses the others' prediction far more than its neighbours do."""
-        errors = np.abs(self._process.errors)
-        standardised = errors / self._process.error_scales
-        local_median = np.array(
-            [np.median(standardised[self._nearest(i)], axis=0) for i in range(len(errors))]
+    def _adopt(self, built: Built) -> None:
+        vars(self).clear()
+        self._built = built
+        self._surrogate = built.surrogate
+        self._all = built.surrogate.design.names
+        self.summaries = built.summaries
+        self.names = built.names
+        self.compression = built.compression
+        self.outliers = built.outliers
+        self.region = Region(built.surrogate.design)
+        self._width = self.region.high - self.region.low
+        self._default_priors = self._priors(None, None)
+
+    def __repr__(self) -> str:
+        design = self._surrogate.design
+        return (
+            f"<Emulator of {', '.join(self.names)}: {design.simulated} cosmologies, "
+            f"{self.summaries.n_bins} bins in {self.compression.size} components>"
         )
-        robust_sigma = _SIGMA_PER_MAD * np.maximum(local_median, np.median(standardised, axis=0))
-        standard_error = np.array([[len(rows) ** -0.5] for rows in self.summaries.values])
-        # A residual must be large beside both its neighbours' and the noise of its own mean.
-        sigmas = np.minimum(
-            standardised / np.maximum(robust_sigma, 1e-300), errors / standard_error
-        )
-        score = sigmas.max(axis=1)
-        score[self.region.reach(self._points) > 0.8] = 0
-        return int(score.argmax()) if score.max() > _OUTLIER_SIGMAS else None
 
-    def _nearest(self, model: int) -> Array:
-        distances = ((self._means - self._means[model]) ** 2).sum(axis=1)
-        return np.argsort(distances, kind="stable")[:_NEIGHBOURS]
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write an HDF5 file with the summaries, and all that was slow to work out from them."""
+        emulator_format.write(path, stored(self._built), overwrite)
 
-    def _drop(self, model: int) -> None:
-        others = np.delete(np.arange(len(self._points)), model)
-        if len(others) < len(self.names) + 2:
-            raise InputError("there are too few cosmologies to leave one out")
-        self._fit(self.summaries.take(others), self._points[others], self._full_means[others])
-
-    def _fit(self, summaries: Summaries, points: Array, means: Array) -> None:
-        self.summaries = summaries
-        self._points = points
-        self._full_means = means
-        self._means = self.compression(means)
-        self.region = Region(points)
-        self._process = GaussianProcess(points, self._means, self._coordinates)
-        self._scatters: dict[int, Scatter] = {}
-        self.__dict__.pop("_grid", None)
+    @classmethod
+    def load(cls, path: PathLike, functions: Measures = ()) -> "Emulator":
+        """Read a file that `save` wrote. `functions` are as in `Summaries.load`."""
+        emulator = object.__new__(cls)
+        with hdf5.reading(path, emulator_format.FORMAT) as file:
+            emulator._adopt(restore(emulator_format.read(file), functions))
+        return emulator
 
     def without(self, cosmology: Cosmology) -> "Emulator":
-        """This emulator refitted without one cosmology, with the same compression and length scales."""
+        """This emulator refitted without a cosmology, with the same compression and length scales."""
         reduced = copy.copy(self)
-        if cosmology not in self.outliers:
-            reduced._drop(int(matching(self.summaries.parameters, cosmology)[0]))
+        reduced._adopt(self._built.without(cosmology))
         return reduced
 
     @property
     def leave_one_out_errors(self) -> Array:
         """(cosmologies, components): the leave-one-out residuals, in units of one map's scatter."""
-        return self._process.errors
+        return self._surrogate.means.process.fit.errors
 
     @cached_property
-    def _grid(self) -> tuple[Array, Array]:
-        """Quasi-Monte Carlo points that fill the region, and the emulated means there."""
-        points = self.region.fill(_GRID_POINTS.get(len(self.names), 2**13))
-        return points, np.asfortranarray(self._process(points))
+    def _locate(self) -> Locator:
+        return Locator(self._surrogate, self.region)
 
-    def _edge_share(self, points: Array, weights: Array) -> float:
-        """The share of a posterior that lies in the outermost tenth of the region's volume."""
-        thinned = slice(None, None, len(points) // 2048 + 1)
-        is_outer = self.region.reach(points[thinned]) > 0.9 ** (1 / len(self.names))
-        return float(np.average(is_outer, weights=weights[thinned]))
+    @cached_property
+    def _whole(self) -> WholeVector:
+        return WholeVector(self._surrogate, self._built.rows())
 
-    def _residuals(self, model: int) -> tuple[Array, Array]:
-        """A model's rows about their mean, regressed on its per-map labels: (residual, fitted)."""
-        rows = self.summaries.values[model] - self._full_means[model]
-        explained = np.zeros_like(rows)
-        labels = [arrays[model] - arrays[model].mean() for arrays in self.summaries.labels.values()]
-        if labels and len(rows) > 4 * len(labels):
-            design = np.column_stack(labels)
-            explained = design @ np.linalg.lstsq(design, rows, rcond=None)[0]
-        return rows - explained, explained
+    def _priors(
+        self, given: Mapping[str, Prior] | None, fixed: Mapping[str, float] | None
+    ) -> Priors:
+        survey = {k: v for k, v in self.summaries.priors.items() if k in self._all}
+        return Priors(self._all, self.region, [survey, given or {}], fixed)
 
-    def _model_error(self, nearest: Array, noise: Array, realisations: int) -> Array:
-        """C_emulator of the class's notes, among these models. `noise` is C_map / N."""
-        errors = self._process.errors[nearest]
-        scales = self._process.error_scales[nearest]
-        # Without a boundary point the process must extrapolate to it, which the full fit never
-        # does. Such residuals are scaled down to the median expected size.
-        errors = errors * np.minimum(np.median(scales, axis=0) / scales, 1)
-        leave_one_out = errors.T @ errors / len(errors)
-        # So few residuals cannot fix every correlation, so shrink towards the diagonal.
-        leave_one_out = 0.7 * leave_one_out + 0.3 * np.diag(np.diag(leave_one_out))
-        # A residual includes the independent noise of the left-out mean, which is not the
-        # emulator's error. It misses the noise that common seeds put into every mean, which is.
-        numbers = np.concatenate([self.summaries.realisations[i] for i in nearest])
-        rows = np.concatenate([self.compression(self._residuals(i)[0]) for i in nearest])
-        _, group, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
-        averages = np.array([np.bincount(group, column) / sizes for column in rows.T])
-        shared = averages @ averages.T / len(sizes) / realisations
-        values, axes = np.linalg.eigh(leave_one_out - noise + shared)
-        return axes * np.maximum(values, 0) @ axes.T + shared
-
-    def _scatter(self, anchor: int) -> Scatter:
-        """The covariances near one simulated cosmology."""
-        if anchor not in self._scatters:
-            self._scatters[anchor] = self._estimate_scatter(self._nearest(anchor))
-        return self._scatters[anchor]
-
-    def _estimate_scatter(self, nearest: Array) -> Scatter:
-        compress = self.compression
-        counts = np.array([len(self.summaries.values[i]) for i in nearest])
-        enough = np.searchsorted(np.cumsum(counts), _ROWS_FOR_COVARIANCE) + 1
-        pooled = nearest[: min(enough, len(self._means) // 3 + 1)]
-        parts = [self._residuals(model) for model in pooled]
-        residuals = np.concatenate([residual for residual, _ in parts])
-        from_labels = np.concatenate([fitted for _, fitted in parts])
-        dof = len(residuals) - len(pooled)
-        realisations = int(np.median(counts[: len(pooled)]))
-
-        def covariance(rows: Array) -> Array:
-            return compress(rows).T @ compress(rows) / dof
-
-        per_map = compress.inflation * covariance(residuals) + 1e-6 * np.eye(compress.size)
-        model_error = self._model_error(nearest, per_map / realisations, realisations)
-
-        # The components that are not emulated serve only the goodness of fit.
-        rest = compress.remainder(residuals)
-        rest_means = compress.remainder(self._full_means[nearest])
-        rest_variances = (rest**2).sum(axis=0) / dof + 1e-3
-        rest_from_labels = (compress.remainder(from_labels) ** 2).mean(axis=0)
-        rest_per_survey = rest_means.var(axis=0) + rest_variances / realisations + rest_from_labels
-        rest_chi2 = (rest**2 / rest_variances).sum(axis=1)
-        return Scatter(
-            per_map=per_map,
-            per_survey=model_error + covariance(from_labels),
-            realisations=max(realisations, compress.size + 3),
-            rest_mean=rest_means.mean(axis=0),
-            rest_per_map=compress.inflation * rest_variances,
-            rest_per_survey=rest_per_survey,
-            rest_spread=max(float(rest_chi2.var() / max(rest_chi2.mean(), 1e-9)), 2.0),
+    def _points(self, theta: Theta) -> tuple[Array, tuple[int, ...], list[int]]:
+        """All the parameters (n, all), the leading shape, and the nuisances that were not given."""
+        cosmological = self._surrogate.design.cosmological
+        if not isinstance(theta, Mapping):
+            array = np.asarray(theta, float)
+            names = next(
+                (n for n in (self.names, cosmological) if array.shape[-1:] == (len(n),)), None
+            )
+            if names is None:
+                raise InputError(
+                    f"theta needs a last axis of ({', '.join(self.names)}), not the shape {array.shape}"
+                )
+            theta = dict(zip(names, np.moveaxis(array, -1, 0), strict=True))
+        known = [*with_s8(dict.fromkeys([*self._all, *self.summaries.parameters], 1.0))]
+        values = with_s8(
+            {resolved(k, known, "a value of"): np.asarray(v, float) for k, v in theta.items()}
         )
+        values |= {
+            own: values[canonical_name(own)]
+            for own in self._all
+            if own not in values and canonical_name(own) in values
+        }
+        if missing := [name for name in cosmological if name not in values]:
+            raise InputError(f"theta needs a value of {', '.join(missing)}")
+        omitted = [i for i, name in enumerate(self._all) if name not in values]
+        usual = self._default_priors.as_gaussian[0]
+        columns = np.broadcast_arrays(
+            *(values.get(name, usual[i]) for i, name in enumerate(self._all))
+        )
+        return np.stack(columns, axis=-1).reshape(-1, len(columns)), columns[0].shape, omitted
 
-    def _likelihood(self, y: ArrayLike, n_maps: float) -> Likelihood:
+    def _simulated_points(
+        self, theta: Theta, single: bool = False
+    ) -> tuple[Array, tuple[int, ...]]:
+        points, leading, _ = self._points(theta)
+        if single and leading:
+            raise InputError("theta needs one value of each parameter")
+        slack = 0.02 * self._width
+        is_inside = (points >= self.region.low - slack) & (points <= self.region.high + slack)
+        for i in np.flatnonzero(~is_inside.all(axis=0)):
+            raise InputError(
+                f"{self._all[i]} was simulated only from {self.region.low[i]:g} to {self.region.high[i]:g}"
+            )
+        return points, leading
+
+    def model(self, theta: Theta) -> Array:
+        """The mean vector (..., bins). A nuisance that `theta` leaves out has its prior's mean.
+
+        `theta` is a mapping from names to values, or an array (..., len(names)).
+        """
+        points, leading = self._simulated_points(theta)
+        return self._whole.model(points).reshape(*leading, -1)
+
+    def covariance(self, theta: Theta, n_maps: float = 1) -> Array:
+        """The covariance (bins, bins) of the mean of so many maps, without the emulator's own error."""
+        point, _ = self._simulated_points(theta, single=True)
+        return self._whole.covariance(point) / positive_number("n_maps", n_maps)
+
+    def residuals(self, y: ArrayLike, theta: Theta, n_maps: float = 1) -> Array:
+        """The data less the model, over each bin's standard deviation with the emulator's own error."""
+        point, _ = self._simulated_points(theta, single=True)
+        sigma = self._whole.sigma(point, positive_number("n_maps", n_maps))
+        return (self._vector(y) - self._whole.model(point)[0]) / sigma
+
+    def fisher(self, theta: Theta, n_maps: float = 1) -> Array:
+        """The Fisher matrix of `names` for so many maps, without their priors or the emulator's error.
+
+        Notes
+        -----
+        For the k components' mean mu, and their covariance C with N degrees of freedom::
+
+            F_ij = n (N - k - 1) / N  dmu/dtheta_i' C^-1 dmu/dtheta_j
+
+        The factor is that of Hartlap, Simon & Schneider (2007). The compression has not seen the maps
+        whose derivatives it takes, so their noise adds no false information (Coulton & Wandelt 2023).
+        """
+        point, _ = self._simulated_points(theta, single=True)
+        (slopes,) = jacobians(self._surrogate, point, 1e-4 * self._width)[1]
+        maps = self._surrogate.near(point).maps
+        hartlap = max(maps.dof - self.compression.size - 1, 1) / max(maps.dof, 1)
+        covariance = (
+            self._surrogate(point)[1] * maps.per_map / hartlap / positive_number("n_maps", n_maps)
+        )
+        hidden = [i for i, name in enumerate(self._all) if name not in self.names]
+        covariance += self._covariance_from(hidden, slopes)
+        shown = slopes[[self._all.index(name) for name in self.names]]
+        return shown @ np.linalg.solve(covariance, shown.T)
+
+    def _covariance_from(self, nuisances: list[int], slopes: Array) -> Array:
+        """What marginalises these parameters, for a linear response and Gaussian priors."""
+        variances = self._default_priors.as_gaussian[1][nuisances]
+        return slopes[nuisances].T * variances @ slopes[nuisances]
+
+    def _vector(self, y: ArrayLike) -> Array:
         rows, leading = data_vectors(y, self.summaries.n_bins)
         if leading:
             raise InputError(
                 f"a posterior is of one data vector; average these {len(rows)} and give n_maps"
             )
-        compressed = self.compression(rows[0])
-        anchor = int(((self._means - compressed) ** 2).sum(axis=1).argmin())
-        rest = self.compression.remainder(rows[0])
-        return Likelihood(
-            compressed, rest, self._scatter(anchor), positive_number("n_maps", n_maps)
-        )
+        return rows[0]
 
-    def _log_likelihood_in_region(self, likelihood: Likelihood, points: Array) -> Array:
-        result = np.full(len(points), -np.inf)
-        inside = self.region.reach(points) <= 1 + 1e-9
-        result[inside] = likelihood(self._process(points[inside]))
-        return result
+    def _likelihood(self, y: Array, n_maps: float, omitted: list[int]) -> Likelihood:
+        data = self.compression(y)
+        cloud = self._locate(data, positive_number("n_maps", n_maps))
+        extra: Array | float = 0.0
+        if omitted:
+            slopes = jacobians(self._surrogate, cloud, 1e-4 * self._width)[1].mean(axis=0)
+            extra = self._covariance_from(omitted, slopes)
+        return Likelihood(data, self._surrogate.near(cloud), n_maps, len(self._all), extra)
 
-    def log_likelihood(
-        self, theta: ArrayLike | Mapping[str, ArrayLike], y: ArrayLike, n_maps: float = 1
-    ) -> Array:
+    @blas_threads(1)
+    def log_likelihood(self, theta: Theta, y: ArrayLike, n_maps: float = 1) -> Array:
         """The log-likelihood, up to a constant, for other samplers. It is -inf outside the simulations.
 
-        `theta` is an array (..., len(names)), or a mapping from the names to arrays.
+        `theta` is an array (..., len(names)), or a mapping from the names to arrays. Nuisances that
+        it leaves out are marginalised, to first order.
         """
-        if isinstance(theta, Mapping):
-            theta = np.stack(np.broadcast_arrays(*(theta[name] for name in self.names)), axis=-1)
-        theta = np.asarray(theta, float)
-        if theta.shape[-1:] != (len(self.names),):
-            raise InputError(
-                f"theta needs a last axis of ({', '.join(self.names)}), not the shape {theta.shape}"
-            )
-        likelihood = self._likelihood(y, n_maps)
-        points = theta.reshape(-1, len(self.names))
-        return self._log_likelihood_in_region(likelihood, points).reshape(theta.shape[:-1])
+        points, leading, omitted = self._points(theta)
+        likelihood = self._likelihood(self._vector(y), n_maps, omitted)
+        result = np.full(len(points), -np.inf)
+        inside = self.region.contains(points)
+        result[inside] = likelihood(*self._surrogate(points[inside]))
+        return result.reshape(leading)
 
+    def _sample(
+        self, likelihood: Likelihood, priors: Priors, sampler: str, wanted: int, seed: int
+    ) -> sampling.Samples:
+        def log_density(points: Array) -> Array:
+            result = priors(points)
+            allowed = np.isfinite(result)
+            result[allowed] += likelihood(*self._surrogate(priors.complete(points[allowed])))
+            return result
+
+        start, log_prior = priors.start
+        is_usual = priors is self._default_priors
+        predicted = self._usual_start if is_usual else self._surrogate(priors.complete(start))
+        density = log_prior + likelihood(*predicted)
+        if sampler != "emcee":
+            samples = sampling.importance_sample(log_density, start, density, wanted)
+            size = sampling.effective_size(samples.weights)
+            if size >= min(wanted, sampling.ENOUGH_SAMPLES) / 3:
+                return samples
+            if sampler == "importance":
+                warn(f"the posterior has only {size:.0f} effective samples; try `sampler='emcee'`")
+                return samples
+            start, density = samples.points, samples.log_density
+        return sampling.ensemble_sample(log_density, start, density, seed)
+
+    @cached_property
+    def _usual_start(self) -> tuple[Array, Array]:
+        return self._surrogate(self._default_priors.start[0])
+
+    def _goodness_of_fit(
+        self, y: Array, likelihood: Likelihood, best: Array, fitted: list[int]
+    ) -> dict[str, Any]:
+        """The least of the p-values of the components, the rest, and the empty bins (Sidak 1967)."""
+        steps = np.diag(1e-3 * self._width)[fitted]
+        p_values, dof = self._whole.tests(y, likelihood.n_maps, best, steps)
+        p_values.append(likelihood.p_value(*self._surrogate(best), len(fitted)))
+        p_value = max(
+            float(-np.expm1(len(p_values) * np.log1p(-min(*p_values, 1 - 1e-12)))), 1e-300
+        )
+        return {"chi2": float(equivalent_chi2(p_value, dof)), "dof": dof, "p_value": p_value}
+
+    @blas_threads(1)
     def posterior(
         self,
         y: ArrayLike,
         n_maps: float = 1,
         *,
         priors: Mapping[str, Prior] | None = None,
+        fixed: Mapping[str, float] | None = None,
         sampler: str = "auto",
         samples: int = 3000,
         seed: int = 0,
         quiet: bool = False,
+        test_fit: bool = True,
     ) -> Posterior:
         """The posterior for one data vector.
 
         Parameters
         ----------
         y, n_maps
-            The mean vector of this many maps. For an area, use `Survey.maps_in`.
+            The mean vector of this many independent maps. For an area, use `Survey.maps_in`.
         priors
-            For any parameter, S8 too: a range (low, high), or a distribution of `scipy.stats`.
+            For any parameter, S8 too: a range (low, high), a distribution of `scipy.stats`, or a list
+            of those. They multiply each other and the default prior.
+        fixed
+            The values of parameters that are known.
         sampler
-            ``importance``, ``emcee``, or ``auto`` for the first up to four parameters.
+            ``importance``, ``emcee``, or ``auto`` for the first unless it fails.
         samples
-            The effective sample size that importance sampling aims for. Means need only about 400.
+            The effective sample size that importance sampling aims for. Means need only about 300.
         quiet
             Whether to skip the warnings about a bad fit or the prior's edge.
+        test_fit
+            Whether to work out chi2 and the p-value, which are otherwise NaN.
         """
-        likelihood = self._likelihood(y, n_maps)
-        grid, grid_means = self._grid
-
-        def log_density(points: Array) -> Array:
-            return self._log_likelihood_in_region(likelihood, points) + log_prior(
-                priors, self.names, points
-            )
-
-        on_grid = likelihood(grid_means) + log_prior(priors, self.names, grid)
-        if one_of("sampler", sampler, ("auto", "importance", "emcee")) == "auto":
-            sampler = "importance" if len(self.names) <= _MAX_DIMS_FOR_IMPORTANCE else "emcee"
-        if sampler == "emcee":
-            points, weights, density = sampling.ensemble_sample(
-                log_density, grid, on_grid, valid_seed(seed)
-            )
-        else:
-            points, weights, density = sampling.importance_sample(
-                log_density, grid, on_grid, whole_number("samples", samples, 1, 10**6)
-            )
-        columns = with_s8(dict(zip(self.names, points.T, strict=True)))
-        best = self._process(points[[density.argmax()]])[0]
-        chi2, dof, p_value = likelihood.goodness_of_fit(best, len(self.names))
+        y = self._vector(y)
+        space = self._priors(priors, fixed) if priors or fixed else self._default_priors
+        likelihood = self._likelihood(y, n_maps, [])
+        found = self._sample(
+            likelihood,
+            space,
+            one_of("sampler", sampler, ("auto", "importance", "emcee")),
+            whole_number("samples", samples, 1, 10**6),
+            valid_seed(seed),
+        )
+        line = limits.Linearised.over(found, space, self._surrogate, likelihood.data)
+        constrained = limits.constrained(found, space, likelihood, line)
+        shares = limits.suite_share(space, likelihood, line)
+        columns = space.named(found.points)
+        derived = tuple(name for name in columns if name not in self._all)
+        shown = [name for name in (*self.names, *derived) if name in columns]
+        quality = dict.fromkeys(("chi2", "dof", "p_value"), np.nan)
+        if test_fit:
+            best = space.complete(found.points[[found.log_density.argmax()]])
+            fitted = [i for i in space.columns if constrained[self._all[i]]]
+            quality = self._goodness_of_fit(y, likelihood, best, fitted)
+        some = slice(None, None, len(found.points) // 1024 + 1)
+        is_outer = self.region.is_outermost(space.complete(found.points[some]))
         result = Posterior(
-            samples=columns,
-            weights=weights,
-            log_density=density,
-            derived=tuple(name for name in columns if name not in self.names),
-            chi2=chi2,
-            dof=dof,
-            p_value=p_value,
-            edge_share=self._edge_share(points, weights),
+            samples={name: columns[name] for name in shown},
+            weights=found.weights,
+            log_density=found.log_density,
+            derived=derived,
+            edge_share=float(np.average(is_outer, weights=found.weights[some])),
+            constrained={name: constrained[name] for name in shown},
+            ranges={name: space.range_of(name, columns[name]) for name in shown},
+            suite_share={name: shares[name] for name in shown},
+            fixed=space.fixed,
+            mock_redshifts=self.summaries.mock_redshifts,
+            **quality,
         )
         if not quiet and not result.good_fit:
             warn(
@@ -342,9 +371,7 @@ class Emulator:
     def predict(self, y: ArrayLike, n_maps: float = 1) -> dict[str, Array]:
         """The posterior means of vectors (..., bins), as an array (...) for each name."""
         rows, leading = data_vectors(y, self.summaries.n_bins)
-        means = [
-            self.posterior(row, n_maps, samples=sampling.ENOUGH_SAMPLES, quiet=True).mean
-            for row in rows
-        ]
+        how: dict[str, Any] = {"samples": sampling.ENOUGH_SAMPLES, "quiet": True, "test_fit": False}
+        means = [self.posterior(row, n_maps, **how).mean for row in rows]
         names = with_s8(dict.fromkeys(self.names, 1.0))
         return {name: np.reshape([mean[name] for mean in means], leading) for name in names}

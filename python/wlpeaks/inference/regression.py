@@ -1,155 +1,163 @@
-"""A Gaussian process with a linear trend, for several outputs that share their length scales."""
+"""Bayesian linear regression of several outputs, each with its own amplitude and noise."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
-from scipy.special import boxcox
 
 from wlpeaks._types import Array
 
-# The trial values of the nugget: the variance of the noise over that of the process.
-_NUGGETS = np.geomspace(1e-9, 1e3, 37)[:, None]
-_MAX_POINTS_FOR_SCALES = 150  # Length scales are chosen on at most this many points.
-_MAX_DIMS_FULL_METRIC = 4  # With more parameters, only one length scale per axis is fitted.
-_CHUNK = 2048
+# Trial amplitudes, as the signal's variance over the noise's along the best measured direction.
+_AMPLITUDES = np.geomspace(1e-2, 1e13, 46)
+_MOST_CURVATURE = 30  # The amplitude's prior falls off above this multiple of an output's variance.
 
 
-@dataclass(frozen=True)
-class Coordinates:
-    """The space in which the process is isotropic: a power of each parameter, then a linear map."""
+class Noise(NamedTuple):
+    """What is known of the noise's variance: trial multiples of each output's `level`."""
 
-    powers: Array  # 0 stands for the logarithm.
-    centre: Array
-    matrix: Array
-
-    def __call__(self, points: Array) -> Array:
-        warped = np.where(self.powers == 1, points, boxcox(np.maximum(points, 1e-300), self.powers))
-        return (warped - self.centre) @ self.matrix
+    level: Array
+    ratios: Array
+    log_prior: Array
 
     @classmethod
-    def spanning(cls, points: Array, powers: Array) -> "Coordinates":
-        """With unit scatter along the principal axes of the points."""
-        dims = points.shape[1]
-        warped = cls(powers, np.zeros(dims), np.eye(dims))(points)
-        values, axes = np.linalg.eigh(np.atleast_2d(np.corrcoef(warped.T)))
-        matrix = axes / np.sqrt(np.maximum(values, 1e-6)) / warped.std(axis=0)[:, None]
-        return cls(powers, warped.mean(axis=0), matrix)
+    def exactly(cls, level: Array) -> "Noise":
+        return cls(level, np.ones(1), np.zeros(1))
+
+    @classmethod
+    def at_least(cls, level: Array) -> "Noise":
+        """Most likely the level itself, but simulations may have errors of their own."""
+        ratios = np.append(1, np.geomspace(1.4, 3000, 20))
+        return cls(level, ratios, np.log(np.append(0.8, np.full(20, 0.01))))
+
+    @classmethod
+    def about(cls, level: Array, dof: float) -> "Noise":
+        """The level is an estimate with so many degrees of freedom, which may be none."""
+        ratios = np.geomspace(1e-2, 1e2, 41)
+        return cls(level, ratios, -dof / 2 * (np.log(ratios) + 1 / ratios))
 
 
-def _correlation(a: Array, b: Array) -> Array:
-    """The squared-exponential kernel exp(-|a - b|^2 / 2) between two sets of points."""
-    exponent = a @ b.T
-    exponent -= 0.5 * (a**2).sum(axis=1)[:, None]
-    exponent -= 0.5 * (b**2).sum(axis=1)
-    return np.exp(exponent, out=exponent)
+class Spectrum(NamedTuple):
+    """Outputs along the eigenvectors of the prior covariance, in the space that the trend leaves."""
+
+    eigenvalues: Array
+    projected: Array  # (eigenvalues, outputs)
+    rest: Array  # Each output's sum of squares along the other directions.
+    dof: int
+    ceiling: Array  # For each output, a generous amplitude.
 
 
-def _trend(x: Array) -> Array:
-    return np.column_stack([np.ones(len(x)), x])
+class Hyperparameters(NamedTuple):
+    """The posterior of the amplitude s and the noise g, as weights (s / g, outputs)."""
+
+    ratios: Array  # The trial values of s / g.
+    weights: Array
+    times_noise: Array  # The weights times g, summed over it.
+    over_noise: Array
+    log_evidence: float
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, noise: Noise) -> "Hyperparameters":
+        """From the restricted likelihood (Patterson & Thompson 1971), with a flat prior on ln s.
+
+        Notes
+        -----
+        For the eigenvalues k_i, some of which may be 0, and the projections z_i::
+
+            -2 ln L = sum_i [z_i^2 / (s k_i + g) + ln(s k_i + g)]
+        """
+        ratios = _AMPLITUDES / max(spectrum.eigenvalues.max(initial=0), 1e-300)
+        variances = 1 + ratios[:, None] * spectrum.eigenvalues
+        squares = (1 / variances) @ spectrum.projected**2 + spectrum.rest
+        levels = noise.ratios[:, None, None] * np.maximum(noise.level, 1e-30)
+        log_prior = -np.log1p((ratios[:, None] * levels / spectrum.ceiling) ** 2)
+        log_prior += noise.log_prior[:, None, None]
+        determinant = np.log(variances).sum(axis=1)[:, None] + spectrum.dof * np.log(levels)
+        log_weights = log_prior - (squares / levels + determinant) / 2
+        largest = log_weights.max(axis=(0, 1))
+        weights = np.exp(log_weights - largest)
+        totals = weights.sum(axis=(0, 1))
+        weights /= totals
+        sums = weights.sum(axis=0), (weights * levels).sum(axis=0), (weights / levels).sum(axis=0)
+        return cls(ratios, *sums, float((largest + np.log(totals)).sum()))
 
 
-def _contrast_eigenbasis(x: Array) -> tuple[Array, Array]:
-    """The kernel's eigenvalues and eigenvectors, in the space orthogonal to the linear trend."""
-    contrasts = np.linalg.qr(_trend(x), mode="complete")[0][:, x.shape[1] + 1 :]
-    values, vectors = np.linalg.eigh(contrasts.T @ _correlation(x, x) @ contrasts)
-    return np.maximum(values, 0), contrasts @ vectors
+def generous_amplitude(targets: Array, weights: Array, noise: Noise) -> Array:
+    return _MOST_CURVATURE * (targets.var(axis=0) + noise.level / np.median(weights)) + 1e-30
 
 
-def _reml_costs(values: Array, projected: Array) -> Array:
-    """Minus twice the restricted log-likelihood (nuggets, outputs), profiled over the amplitude."""
-    variances = values + _NUGGETS
-    squares = np.maximum((1 / variances) @ projected**2, 1e-300)
-    return len(values) * np.log(squares) + np.log(variances).sum(axis=1, keepdims=True)
-
-
-def _fit_metric(x: Array, targets: Array) -> tuple[float, Array]:
-    """The lowest REML cost, and the lower-triangular map of x that gives it.
-
-    The hyperparameters are the log length scales, then the off-diagonal terms, which let the
-    kernel follow a degeneracy.
-    """
-    dims = x.shape[1]
-    off_diagonal = np.tril_indices(dims if dims <= _MAX_DIMS_FULL_METRIC else 1, -1)
-    n_off_diagonal = len(off_diagonal[0])
-
-    def linear_map(hyperparameters: Array) -> Array:
-        matrix = np.eye(dims)
-        matrix[off_diagonal] = hyperparameters[dims:]
-        return matrix / np.exp(hyperparameters[:dims])
-
-    def cost(hyperparameters: Array) -> float:
-        values, vectors = _contrast_eigenbasis(x @ linear_map(hyperparameters))
-        return _reml_costs(values, vectors.T @ targets).min(axis=0).sum()
-
-    starts = [
-        np.append(np.full(dims, np.log(length)), np.zeros(n_off_diagonal))
-        for length in (1, 2, 4, 8)
-    ]
-    bounds = [(-0.7, 3.5)] * dims + [(-5, 5)] * n_off_diagonal
-    options = {"maxfun": 40 * len(bounds), "eps": 1e-3, "ftol": 1e-4}
-    found = optimize.minimize(
-        cost, min(starts, key=cost), method="L-BFGS-B", bounds=bounds, options=options
-    )
-    return found.fun, linear_map(found.x)
-
-
-def choose_coordinates(points: Array, targets: Array) -> Coordinates:
-    """The Box-Cox power (1, 1/2 or 0) and the metric with the highest restricted likelihood."""
-    chosen = np.unique(np.linspace(0, len(points) - 1, _MAX_POINTS_FOR_SCALES).astype(int))
-    positive = points.min(axis=0) > 0.02 * np.abs(points).max(axis=0)
-    powers = (1, 0.5, 0) if positive.any() else (1,)
-    results = []
-    for power in powers:
-        base = Coordinates.spanning(points, np.where(positive, power, 1.0))
-        cost, linear_map = _fit_metric(base(points[chosen]), targets[chosen])
-        results.append((cost, replace(base, matrix=base.matrix @ linear_map)))
-    return min(results, key=lambda result: result[0])[1]
-
-
-class GaussianProcess:
-    """Universal kriging of targets (points, outputs). Calling it gives the predictive mean.
+class Regression:
+    """The posterior of y = trend b + features w + noise, with b flat and w ~ Normal(0, s).
 
     Attributes
     ----------
-    errors
-        The leave-one-out residuals (points, outputs).
-    error_scales
-        Their expected standard deviations, up to a factor for each output.
+    coefficients
+        The posterior means of b and then w, for each output.
+    amplitude, noise
+        The posterior means of s, and of the variance g of the noise at unit weight.
+    errors, error_variances
+        The leave-one-out residuals (points, outputs), which need no refit (Dubrule 1983).
+    freedom
+        For each of those, the share of its variance that is the point's own noise.
 
     Notes
     -----
-    In the given coordinates x, each output y has a linear trend, an amplitude s and a nugget g::
+    With F the features less their trend, and F = U diag(sqrt(k)) V', each output has::
 
-        y ~ Normal(a + b.x, s^2 (K + g I)),    K_ij = exp(-|x_i - x_j|^2 / 2)
+        w = V diag(f / sqrt(k)) U' y,    f = s k / (s k + g)
+        var(V' w) = g f / k
 
-    Let the m orthonormal columns of U be orthogonal to the trend, with U' K U = diag(k), and let
-    z = U' y. Restricted maximum likelihood (REML), at the best s, minimises::
-
-        m ln sum_i [z_i^2 / (k_i + g)] + sum_i ln(k_i + g)
-
-    With P = U diag(1 / (k + g)) U', the kernel's weights are P y. The leave-one-out residuals
-    need no refit (Dubrule 1983)::
-
-        e_i = (P y)_i / P_ii,    var(e_i) = s^2 / P_ii
+    Both are averaged over the posterior of s and g.
     """
 
-    def __init__(self, points: Array, targets: Array, coordinates: Coordinates) -> None:
-        self.coordinates = coordinates
-        self._x = coordinates(points)
-        values, vectors = _contrast_eigenbasis(self._x)
-        projected = vectors.T @ targets
-        nuggets = _NUGGETS[_reml_costs(values, projected).argmin(axis=0), 0]
-        precision = 1 / (values[:, None] + nuggets)
-        self._weights = vectors @ (precision * projected)
-        rest = targets - _correlation(self._x, self._x) @ self._weights - nuggets * self._weights
-        self._slopes = np.linalg.lstsq(_trend(self._x), rest, rcond=None)[0]
-        self.error_scales = np.maximum(vectors**2 @ precision, 1e-300) ** -0.5
-        self.errors = self._weights * self.error_scales**2
+    def __init__(
+        self, trend: Array, features: Array, targets: Array, weights: Array, noise: Noise
+    ) -> None:
+        ceiling = generous_amplitude(targets, weights, noise)
+        root = np.sqrt(weights)[:, None]
+        trend, features, targets = root * trend, root * features, root * targets
+        along, lengths, axes = np.linalg.svd(trend, full_matrices=False)
+        are_known = lengths > 1e-8 * lengths[0]
+        along = along[:, are_known]
+        self._inverse = axes[are_known].T / lengths[are_known]
+        self._overlap = self._inverse @ (along.T @ features)
+        across, lengths, axes = np.linalg.svd(features - trend @ self._overlap, full_matrices=False)
+        are_known = lengths > 1e-7 * np.linalg.norm(features)
+        across, lengths, self._axes = across[:, are_known], lengths[are_known], axes[are_known].T
 
-    def __call__(self, points: Array) -> Array:
-        x = self.coordinates(points)
-        result = _trend(x) @ self._slopes
-        for at in range(0, len(x), _CHUNK):
-            result[at : at + _CHUNK] += _correlation(x[at : at + _CHUNK], self._x) @ self._weights
-        return result
+        detrended = targets - along @ (along.T @ targets)
+        projected = across.T @ detrended
+        rest = detrended - across @ projected
+        dof = len(targets) - along.shape[1]
+        spectrum = Spectrum(lengths**2, projected, (rest**2).sum(axis=0), dof, ceiling)
+        trials = Hyperparameters.of(spectrum, noise)
+        missed = 1 / (1 + np.outer(lengths**2, trials.ratios))  # 1 - f, for each trial.
+        mean_missed = missed @ trials.weights
+        estimate = projected / lengths[:, None]
+        slopes = self._axes @ ((1 - mean_missed) * estimate)
+        intercepts = self._inverse @ (along.T @ targets) - self._overlap @ slopes
+        self.coefficients: Array = np.vstack([intercepts, slopes])
+        self.noise: Array = trials.times_noise.sum(axis=0)
+        self.amplitude: Array = (
+            trials.ratios @ trials.times_noise if len(lengths) else 0 * self.noise
+        )
+        undecided = np.maximum(missed**2 @ trials.weights - mean_missed**2, 0) * estimate**2
+        self._variances = (missed * trials.ratios) @ trials.times_noise + undecided
+
+        unfitted = np.maximum(1 - (along**2).sum(axis=1) - (across**2).sum(axis=1), 0)
+        unfitted *= dof > len(lengths)
+        self.freedom: Array = np.maximum(unfitted[:, None] + across**2 @ mean_missed, 1e-30)
+        self.errors: Array = (rest + across @ (mean_missed * projected)) / self.freedom / root
+        precision = np.outer(unfitted, trials.over_noise.sum(axis=0)) + across**2 @ (
+            missed @ trials.over_noise
+        )
+        self.error_variances: Array = 1 / np.maximum(precision, 1e-30) / root**2
+        # A point that alone fixes a term of the trend cannot be predicted.
+        self.errors[(along**2).sum(axis=1) > 1 - 1e-9] = 0
+        self.dof = dof
+
+    def variance(self, trend: Array, features: Array) -> tuple[Array, Array]:
+        """The mean's variance (points, outputs), and the prior's at s = 1 that no point constrains."""
+        detrended = features - trend @ self._overlap
+        along = detrended @ self._axes
+        of_trend = np.outer(((trend @ self._inverse) ** 2).sum(axis=1), self.noise)
+        unseen = np.maximum((detrended**2).sum(axis=1) - (along**2).sum(axis=1), 0)
+        return of_trend + along**2 @ self._variances, unseen

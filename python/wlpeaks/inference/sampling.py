@@ -1,27 +1,31 @@
-"""Weighted samples of a density: by importance sampling in few dimensions, and emcee in many."""
+"""Weighted samples of a density: by adaptive importance sampling, or by emcee."""
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri, ndtri
+from scipy.special import ndtri
 
 from wlpeaks._types import Array
-from wlpeaks.errors import InputError, warn
-from wlpeaks.inference.priors import quasi_random_points
+from wlpeaks.errors import warn
+from wlpeaks.inference.region import quasi_random_points
 
 LogDensity = Callable[[Array], Array]
-Samples = tuple[Array, Array, Array]  # Points, their weights, and the log density there.
 
-ENOUGH_SAMPLES = 400  # Quasi-Monte Carlo points are worth several times as many random ones.
-_PROPOSALS = 4096
-_PROPOSAL_DOF = 5  # The degrees of freedom of the Student-t proposal.
-_MAX_ROUNDS = 12
+ENOUGH_SAMPLES = 300  # Quasi-Monte Carlo points are worth several times as many random ones.
+_PROPOSAL_DOF = 8  # The degrees of freedom of the Student-t proposal.
+_MOST_PROPOSALS = 2**17
+_MAX_ROUNDS = 25
+
+
+class Samples(NamedTuple):
+    points: Array
+    weights: Array
+    log_density: Array
 
 
 def normalised(log_weights: Array) -> Array:
-    if not np.isfinite(log_weights).any():
-        raise InputError("the priors leave nothing of the region that the simulations cover")
     weights = np.exp(log_weights - log_weights.max())
     return weights / weights.sum()
 
@@ -31,28 +35,52 @@ def effective_size(weights: Array) -> float:
     return float(1 / (weights @ weights))
 
 
-@lru_cache
+@lru_cache(maxsize=32)
 def _student_t_points(dims: int, count: int) -> tuple[Array, Array]:
     """Quasi-Monte Carlo points of a Student-t distribution, and their log density up to a constant."""
-    uniform = quasi_random_points(count, dims + 1)
-    points = ndtri(uniform[:, 1:]) * np.sqrt(_PROPOSAL_DOF / chdtri(_PROPOSAL_DOF, uniform[:, :1]))
+    normals, halves = np.hsplit(quasi_random_points(count, dims + _PROPOSAL_DOF // 2), [dims])
+    chi2 = -2 * np.log(halves).sum(
+        axis=1, keepdims=True
+    )  # Each exponential has 2 degrees of freedom.
+    points = ndtri(normals) * np.sqrt(_PROPOSAL_DOF / chi2)
     return points, -(_PROPOSAL_DOF + dims) / 2 * np.log1p((points**2).sum(axis=1) / _PROPOSAL_DOF)
 
 
-def _moments(points: Array, log_weights: Array) -> tuple[Array, Array]:
-    """The weighted mean and Cholesky factor. Weights are tempered until enough points count."""
-    finite = np.isfinite(log_weights)
-    points = points[finite]
-    log_weights = log_weights[finite]
-    power = 1.0
-    wanted = min(10 * points.shape[1], len(points) / 2)
-    while effective_size(weights := normalised(power * log_weights)) < wanted:
-        power /= 2
-    if len(points) <= points.shape[1] + 1:
-        raise InputError("the priors are too narrow to sample; widen them")
+def _tempered(log_weights: Array, wanted: float) -> Array:
+    """The weights, to the highest of some powers at which enough of them count."""
+    rank = min(int(wanted), len(log_weights) - 1)
+    gap = log_weights.max() + np.partition(-log_weights, rank)[rank]
+    power = min(4 / max(gap, 1e-9), 1.0)
+    while effective_size(weights := normalised(power * log_weights)) < min(
+        wanted, len(weights) / 2
+    ):
+        power /= 1.5
+    return weights
+
+
+def _proposed(points: Array, weights: Array, unit: Array) -> Array:
+    """Standard points, moved to follow weighted ones, and bent as those are.
+
+    Each coordinate is regressed on the earlier ones and their squares. The map is triangular, so
+    its Jacobian is constant.
+    """
+    counted = weights > 1e-3 / len(weights)
+    points, weights = points[counted], weights[counted]
     mean = weights @ points
-    covariance = (points - mean).T * weights @ (points - mean)
-    return mean, np.linalg.cholesky(covariance + 1e-9 * np.diag(np.diag(covariance)))
+    spread = np.sqrt(weights @ (points - mean) ** 2)
+    x = (points - mean) / spread
+    dims = len(mean)
+    terms = np.ones((2 * dims + 1, len(x)))  # 1, x_0, x_0^2, x_1, ...
+    terms[1::2], terms[2::2] = x.T, x.T**2
+    gram = terms * weights @ terms.T
+    new = np.ones((len(terms), len(unit)))
+    for j in range(dims):
+        own = 2 * j + 1
+        slopes = np.linalg.solve(gram[:own, :own] + 1e-12 * np.eye(own), gram[:own, own])
+        sigma = np.sqrt(max(gram[own, own] - slopes @ gram[:own, own], 1e-12))
+        new[own] = slopes @ new[:own] + sigma * unit[:, j]
+        new[own + 1] = np.minimum(new[own] ** 2, 25)
+    return mean + spread * new[1::2].T
 
 
 def importance_sample(
@@ -63,39 +91,49 @@ def importance_sample(
     Notes
     -----
     While the effective sample size is below `wanted`, the points are replaced by quasi-Monte Carlo
-    draws from a Student-t proposal q, whose location m and Cholesky factor L are those of the
-    last weighted points. For the density p, and standard Student-t points u::
+    draws from a Student-t proposal q that is fitted to them. For the density p::
 
-        theta_i = m + 1.2 L u_i
         w_i proportional to p(theta_i) / q(theta_i)
 
-    It also stops when there are `ENOUGH_SAMPLES` and a round gains less than 20%.
+    Weights are tempered until enough points count for the fit. Once that is not needed, the next
+    round has as many points as `wanted` then calls for.
     """
-    weights = normalised(log_weights)
-    density = log_weights
     dims = points.shape[1]
-    unit, log_proposal = _student_t_points(dims, max(_PROPOSALS * max(dims - 1, 1), 5 * wanted))
-    for _ in range(_MAX_ROUNDS):
-        before = effective_size(weights)
-        if before >= wanted:
+    best = Samples(points, normalised(log_weights), log_weights)
+    weights = best.weights
+    count = 512 * max(dims - 1, 1)
+    enough = 15 * dims + 10
+    settled = 0
+    for round_number in range(_MAX_ROUNDS):
+        if effective_size(best.weights) >= 0.8 * wanted:
             break
-        mean, factor = _moments(points, log_weights)
-        proposed = mean + 1.2 * unit @ factor.T
-        values = log_density(proposed)
-        gain = effective_size(normalised(values - log_proposal)) / before
-        if gain > 1 or before < ENOUGH_SAMPLES:
-            points = proposed
-            density = values
-            log_weights = values - log_proposal
-            weights = normalised(log_weights)
-        if gain < 1.2 and before >= ENOUGH_SAMPLES:
+        if effective_size(weights) < enough:
+            weights = _tempered(log_weights, enough)
+        elif (settled := settled + 1) > 4:
             break
-    if effective_size(weights) < ENOUGH_SAMPLES / 4:
-        warn(
-            f"the posterior has only {effective_size(weights):.0f} effective samples; try sampler emcee"
-        )
-    kept = weights > 1e-7 / len(weights)
-    return points[kept], weights[kept] / weights[kept].sum(), density[kept]
+        elif round_number:
+            count = int(
+                min(
+                    1.1 * count * wanted / effective_size(weights),
+                    3 * count,
+                    max(_MOST_PROPOSALS, 4 * wanted),
+                )
+            )
+        unit, log_proposal = _student_t_points(dims, 2 ** (count - 1).bit_length())
+        proposed = _proposed(points, weights, 1.05 * unit[:count])
+        density = log_density(proposed)
+        if (allowed := np.isfinite(density)).sum() <= enough:
+            count = min(2 * count, _MOST_PROPOSALS)
+            continue
+        points, density = proposed[allowed], density[allowed]
+        log_weights = density - log_proposal[:count][allowed]
+        weights = normalised(log_weights)
+        if effective_size(weights) > effective_size(best.weights):
+            best = Samples(points, weights, density)
+    kept = best.weights > 1e-7 / len(best.weights)
+    return Samples(
+        best.points[kept], best.weights[kept] / best.weights[kept].sum(), best.log_density[kept]
+    )
 
 
 def ensemble_sample(
@@ -106,7 +144,6 @@ def ensemble_sample(
 
     dims = points.shape[1]
     walkers = max(64, 8 * dims)
-    normalised(log_weights)  # Raises if the priors exclude every point.
     best = np.argsort(-log_weights)[: min(walkers, np.isfinite(log_weights).sum())]
     random = np.random.RandomState(seed % 2**32)
     # Convex combinations of allowed points are allowed too, and keep the walkers apart.
@@ -126,4 +163,4 @@ def ensemble_sample(
         warn("the chain has not converged in 20,000 steps; narrow the priors")
     thin = max(int(autocorrelation_time / 4), 1)
     chain = sampler.get_chain(discard=sampler.iteration // 4, thin=thin, flat=True)
-    return chain, np.full(len(chain), 1 / len(chain)), log_density(chain)
+    return Samples(chain, np.full(len(chain), 1 / len(chain)), log_density(chain))

@@ -11,7 +11,13 @@ from scipy.special import fdtrc
 from wlpeaks import _native
 from wlpeaks._types import Array, Cosmology, GpuArray
 from wlpeaks.errors import InputError, one_of, positive_number
-from wlpeaks.inference.vectors import BAD_FIT, check_finite, check_summaries, data_vectors
+from wlpeaks.inference.vectors import (
+    BAD_FIT,
+    check_finite,
+    check_summaries,
+    data_vectors,
+    equivalent_chi2,
+)
 from wlpeaks.parameters import describe, fiducial_index, matching
 from wlpeaks.statistics.summaries import Summaries
 
@@ -29,11 +35,10 @@ class TemplateMatch:
     index
         Its position in the summaries.
     chi2, dof
-        The chi-squared, scaled to the number of maps, and its degrees of freedom: the rank of
-        the covariance.
+        The chi-squared that has this p-value, and its degrees of freedom: the rank of the covariance.
     p_value
         The chance of a worse fit if the template were the truth. It allows for the finite number of
-        simulations (Hotelling's T-squared), and for counts in bins that the pseudo-inverse ignores.
+        simulations (Hotelling's T-squared), and for counts in bins that the template never fills.
     """
 
     parameters: dict[str, Array]
@@ -47,8 +52,22 @@ class TemplateMatch:
         return self.p_value >= BAD_FIT
 
 
+def _units(summaries: Summaries) -> Array:
+    """For each bin, a residual that is no surprise where a template never varies.
+
+    That is one count. For other data it is the bin's usual scatter.
+    """
+    sample = np.concatenate([rows[:50] - rows[:50].mean(axis=0) for rows in summaries.values])
+    scatter = np.sqrt((sample**2).mean(axis=0))
+    values = np.concatenate([rows[:50] for rows in summaries.values])
+    are_counts = (values % 1 == 0).all(axis=0) & (values.any(axis=0) | (values % 1 == 0).all())
+    sizes = np.abs(values).max(axis=0)
+    least = 1e-6 * np.where(sizes > 0, sizes, sizes.max())
+    return np.where(are_counts, 1.0, np.maximum(scatter, least))
+
+
 def _whiten(rows: Array, model: str) -> tuple[Array, Array]:
-    """An upper-triangular R with R'R = pinv(cov(rows)), and a basis of its null space."""
+    """A matrix R with R'R = pinv(cov(rows)), and a basis of its null space."""
     count, bins = rows.shape
     varying = int((np.ptp(rows, axis=0) > 0).sum()) if count else bins
     if count <= max(varying, 1):
@@ -66,9 +85,14 @@ def _whiten(rows: Array, model: str) -> tuple[Array, Array]:
     centred = (rows - rows.mean(axis=0)) / np.sqrt(count - 1)
     _, singular, axes = np.linalg.svd(np.linalg.qr(centred, mode="r"))
     rank = int((singular**2 > _PINV_CUTOFF * singular[0] ** 2).sum())
-    factor = np.zeros((bins, bins))
-    factor[:rank] = np.linalg.qr(axes[:rank] / singular[:rank, None], mode="r")
-    return factor, axes[rank:]
+    return axes[:rank] / singular[:rank, None], axes[rank:]
+
+
+def _triangular(rows: Array) -> Array:
+    """The square, upper-triangular R with R'R = rows' rows."""
+    factor = np.zeros((rows.shape[1], rows.shape[1]))
+    factor[: len(rows)] = np.linalg.qr(rows, mode="r")
+    return factor
 
 
 class TemplateFit:
@@ -82,15 +106,19 @@ class TemplateFit:
         ``varying`` gives each template its own, and ``fixed`` gives all the fiducial's.
     fiducial
         For a fixed covariance: (omega_m, sigma_8), or a mapping. By default, (0.26, 0.8).
+    inverse
+        ``complete``, or ``pseudo`` for the paper's, which ignores the bins that a template never
+        fills, and any whose units are tiny. A nearly empty template then attracts maps from everywhere.
 
     Notes
     -----
     For a data vector y, and a template's mean mu and the pseudo-inverse C^+ of one map's
     covariance::
 
-        chi2 = (y - mu)' C^+ (y - mu)
+        chi2 = (y - mu)' C^+ (y - mu) + chi2_null
 
-    As in Ribli, Pataki & Csabai (2019), there is no determinant term.
+    chi2_null is the squared residual in the null space of C, in counts, and the paper has none. As
+    in Ribli, Pataki & Csabai (2019), there is no determinant term.
     """
 
     def __init__(
@@ -99,6 +127,7 @@ class TemplateFit:
         covariance: str = "varying",
         fiducial: Cosmology | None = None,
         *,
+        inverse: str = "complete",
         threads: int | None = None,
         device: str | None = None,
     ) -> None:
@@ -108,9 +137,6 @@ class TemplateFit:
         sources = list(range(len(summaries)))
         if one_of("covariance", covariance, ("varying", "fixed")) == "fixed":
             sources = [fiducial_index(summaries.parameters, fiducial)] * len(summaries)
-        whitened = {
-            i: _whiten(summaries.values[i], describe(summaries.model(i))) for i in set(sources)
-        }
         self._counts = np.array([len(rows) for rows in summaries.values])
         if not self._counts.all():
             empty = describe(summaries.model(int(self._counts.argmin())))
@@ -118,8 +144,17 @@ class TemplateFit:
                 f"the cosmology with {empty} has no realisations to make a template of"
             )
         self.means = np.array([rows.mean(axis=0) for rows in summaries.values])
-        self._factors = np.array([whitened[i][0] for i in sources])
-        self._null_spaces = [whitened[i][1] for i in sources]
+        units = _units(summaries)
+        is_complete = one_of("inverse", inverse, ("complete", "pseudo")) == "complete"
+        scale = units if is_complete else 1.0
+        factors, nulls = {}, {}
+        for i in set(sources):
+            known, null = _whiten(summaries.values[i] / scale, describe(summaries.model(i)))
+            nulls[i] = null / units
+            factors[i] = _triangular(np.vstack([known / scale, nulls[i]]) if is_complete else known)
+        self._is_complete = is_complete
+        self._factors = np.array([factors[i] for i in sources])
+        self._null_spaces = [nulls[i] for i in sources]
         self._covariance_counts = self._counts[sources]
 
     def without(self, cosmology: Cosmology) -> "TemplateFit":
@@ -160,23 +195,19 @@ class TemplateFit:
         The p-value is that of Hotelling's T-squared. For n maps in the data, M in the template's
         mean and N in its covariance, whose rank is d::
 
-            T^2 = (chi2 + chi2_null) / (1 / n + 1 / M)
+            T^2 = chi2 / (1 / n + 1 / M)
             T^2 (N - d) / [d (N - 1)] ~ F(d, N - d)
 
-        chi2_null is the squared residual in the covariance's null space, in units of one count
-        (or, for other data, of a millionth of the largest mean).
+        Here chi2 always includes chi2_null.
         """
         n_maps = positive_number("n_maps", n_maps)
         rows, leading = data_vectors(y, self.summaries.n_bins)
         index, chi2, _ = self._compare(rows)
         dof = rows.shape[1] - np.array([len(basis) for basis in self._null_spaces])[index]
-        # Where the simulations never vary, one stray count is no surprise but many are.
-        are_counts = all((values % 1 == 0).all() for values in self.summaries.values)
-        resolution = 1.0 if are_counts else 1e-6 * np.abs(self.means).max()
         null_chi2 = np.zeros(len(rows))
-        for i in np.unique(index):
+        for i in () if self._is_complete else np.unique(index):
             residuals = (rows[index == i] - self.means[i]) @ self._null_spaces[i].T
-            null_chi2[index == i] = ((residuals / resolution) ** 2).sum(axis=1)
+            null_chi2[index == i] = (residuals**2).sum(axis=1)
         count = self._covariance_counts[index]
         t_squared = (chi2 + null_chi2) / (1 / n_maps + 1 / self._counts[index])
         p_value = fdtrc(dof, count - dof, t_squared * (count - dof) / (dof * (count - 1)))
@@ -184,7 +215,7 @@ class TemplateFit:
         return TemplateMatch(
             parameters=self._parameters(index),
             index=index,
-            chi2=(chi2 * n_maps).reshape(leading),
+            chi2=np.reshape(equivalent_chi2(p_value, dof), leading),
             dof=dof.reshape(leading),
             p_value=p_value.reshape(leading),
         )

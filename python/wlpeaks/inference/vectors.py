@@ -39,3 +39,15 @@ def data_vectors(y: Any, bins: int, *, gpu_allowed: bool = False) -> tuple[Any, 
 def check_finite(values: Array) -> None:
     if not np.isfinite(values).all():
         raise InputError("the data hold NaN or infinity")
+
+
+def equivalent_chi2(p_value: Any, dof: Any) -> Any:
+    """The value that a chi-squared variable exceeds with this probability, or with 1e-300."""
+    from scipy.special import chdtri
+
+    return chdtri(dof, np.maximum(p_value, 1e-300))
+
+
+def mock_remarks(redshifts: tuple[float, ...]) -> list[str]:
+    listed = ", ".join(f"{z:g}" for z in redshifts)
+    return [f"from the built-in mock maps, with sources at z = {listed}"] if redshifts else []

@@ -20,7 +20,7 @@ _SLAB = 2**20
 
 class Format(NamedTuple):
     name: str
-    version: int
+    version: int  # The highest that can be read.
     writer: str  # The command that makes such files.
 
 
@@ -84,11 +84,14 @@ def writing(path: PathLike, kind: Format, overwrite: bool) -> Iterator[h5py.File
         open(draft, "w+b") as raw,
         h5py.File(raw, "w", libver=("v108", "v108")) as file,
     ):
-        file.attrs.update(
-            format=kind.name, format_version=kind.version, wlpeaks_version=version("wlpeaks")
-        )
+        file.attrs.update(format=kind.name, format_version=1, wlpeaks_version=version("wlpeaks"))
         yield file
         file.visititems(_add_checksum)
+
+
+def needs_version(group: h5py.Group, least: int) -> None:
+    """A file has the lowest version that can hold it, so that more installations open it."""
+    group.file.attrs["format_version"] = max(group.file.attrs["format_version"], least)
 
 
 def _contents(item: Any) -> Any:

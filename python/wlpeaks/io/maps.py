@@ -110,6 +110,15 @@ def _flat(data: Array) -> Array:
     return host_array(data)
 
 
+def _noise_in(path: str) -> Array | None:
+    """That of a mass map, unless one of its images was saved alone."""
+    if not os.path.isfile(path):
+        return None
+    with open(path, "rb") as file, fits.opened(file) as hdus:
+        has_noise = "NOISE" in hdus
+    return Files(1.0, "NOISE").load(path).data if has_noise else None
+
+
 def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
     scale = None
     header: wcs.Header = {}
@@ -127,8 +136,12 @@ def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
         data, header = fits.read_image(file, how.key, _NAMES[how.layer] * (how.layer != "map"))
     data = _flat(data)
     scale = how.pixel_arcmin or scale or wcs.pixel_scale(header, data.shape)
-    smoothing = float(header.get("SMOOTH", 0)) if "WLPEAKS" in header else 0.0
-    return Map(data, scale, name, smoothing)
+    if "WLPEAKS" not in header:
+        redshifts = tuple(map(float, str(header.get("MOCKZ", "")).split()))
+        return Map(data, scale, name, mock_redshifts=redshifts)
+    noise = None if how.key == "NOISE" else _noise_in(name)
+    is_own = noise is not None and noise.shape == data.shape
+    return Map(data, scale, name, float(header.get("SMOOTH", 0)), noise if is_own else None)
 
 
 @contextmanager
@@ -229,4 +242,9 @@ def write_map(
         hdu.header["ANGLE"] = scale * data.shape[-1] / 60, "side of the map in degrees"
     elif scale:
         hdu.header.update(CDELT1=scale, CDELT2=scale, CUNIT1="arcmin", CUNIT2="arcmin")
+    if redshifts := getattr(kappa, "mock_redshifts", ()):
+        hdu.header["MOCKZ"] = (
+            " ".join(f"{z:g}" for z in redshifts),
+            "source redshift of a wlpeaks mock",
+        )
     fits.write(path, [hdu], overwrite, sync=False)

@@ -13,7 +13,8 @@ from wlpeaks.statistics.peaks import find_peaks
 from wlpeaks.statistics.summaries import Summaries
 from wlpeaks.suites.mocks.suite import mock_suite
 from wlpeaks.workflows.binning import prepared
-from wlpeaks.workflows.evaluation import evaluate, train_and_test
+from wlpeaks.workflows.evaluation import evaluate
+from wlpeaks.workflows.hiding import Hiding
 from wlpeaks.workflows.measuring import make_pipeline, measure_many
 
 MEASURES = ("height", "laplace1", "roberts")
@@ -21,9 +22,12 @@ FILES = ("summaries.h5", "peaks.png", "histograms.png", "predictions.png", "cont
 
 
 def _posteriors(noisy: Summaries) -> dict[str, Posterior]:
-    """For one survey of all the fiducial's held-out maps."""
-    train, test = train_and_test(noisy, "held-out")
-    rows = test.values[fiducial_index(test.parameters)]
+    """For one survey of all the fiducial's held-out maps, by emulators that have seen none of it."""
+    hiding = Hiding.of(noisy)
+    position = fiducial_index(noisy.parameters)
+    is_test = hiding.held_out()
+    train = noisy.with_rows(~is_test).without(noisy.model(position))
+    rows = noisy.with_rows(is_test).values[position]
     choices = {
         "power spectrum": ["power"],
         "peak height": list(noisy.blocks)[:1],
@@ -58,7 +62,7 @@ def run_demo(
         "peaks.png": plots.peak_map(kappa, find_peaks(kappa, MEASURES), "A mock map and its peaks"),
         "histograms.png": plots.histograms(noiseless),
         "predictions.png": plots.predictions(scores),
-        "contours.png": plots.corner(posteriors, truth=with_s8(FIDUCIAL)),
+        "contours.png": plots.corner(posteriors, [*FIDUCIAL, "S8"], truth=with_s8(FIDUCIAL)),
     }
     for name, figure in figures.items():
         plots.save(figure, paths[name], overwrite=overwrite)

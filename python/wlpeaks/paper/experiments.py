@@ -67,7 +67,7 @@ def pipelines_for(suite: Suite, seed: int) -> dict[str, Pipeline]:
     for setup in NOISY:
         pipelines[setup] = build(
             [Statistic(m, None if m == "sobel" else paper_edges(m, setup)) for m in NOISY_MEASURES],
-            setup,
+            Survey.of(setup).as_in_paper(),
         )
         survey = pipelines[setup].survey
         pipelines[f"{setup} {MULTISCALE}"] = Pipeline(
@@ -95,7 +95,8 @@ def score_noiseless(
 ) -> None:
     run = partial(
         evaluate,
-        estimator="template",
+        estimator="paper",
+        protocol="held-out",
         fiducial=how.fiducial,
         threads=how.threads,
         device=how.device,
@@ -157,7 +158,7 @@ class NoisySurveys:
                 self.n_maps,
                 surveys,
                 self.run,
-            )
+            ).vectors
         y = self._drawn[pipeline, protocol][:, summaries.columns(*names)]
         return score(fit, y, dict(self.model.parameters), self.n_maps)
 
@@ -172,7 +173,7 @@ def score_noisy(
 ) -> None:
     single = summaries[setup]
     many = summaries[f"{setup} {MULTISCALE}"]
-    fixed = EstimatorChoice("template", "fixed", how.fiducial, how.threads, how.device)
+    fixed = EstimatorChoice("paper", "fixed", how.fiducial, how.threads, how.device)
     for name in NOISY_MEASURES:
         run = partial(drawer.score, single, [name], surveys=surveys)
         for protocol in PROTOCOLS:

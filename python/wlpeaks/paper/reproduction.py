@@ -125,7 +125,7 @@ def reproduce(
     names = {*trained, *(networks.NETWORKS if cnn else ())}
     _check_replaceable(folder, names, overwrite, [*suite.files, *checkpoints])
     run = replace(run, output=folder / STAGES, overwrite=overwrite)
-    how = EstimatorChoice("template", "varying", centre, threads, device)
+    how = EstimatorChoice("paper", "varying", centre, threads, device)
     settings = {"seed": seed, "maps per survey": n_maps, "surveys": surveys, "fiducial": centre}
     results = Results(
         {

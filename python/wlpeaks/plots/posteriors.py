@@ -11,7 +11,7 @@ from wlpeaks._types import Array
 from wlpeaks.inference.posterior import Posterior
 from wlpeaks.inference.sampling import effective_size
 from wlpeaks.inference.scores import Evaluation
-from wlpeaks.plots.style import COLOURS, label, panels
+from wlpeaks.plots.style import COLOURS, add_remarks, label, panels
 
 _CELLS = 120
 _TRUTH_STYLE = {"color": "0.3", "linestyle": "--", "linewidth": 0.7}
@@ -78,13 +78,18 @@ def corner(
         else:
             ax.set(ylim=(0, 1.08), yticks=[])
         ax.label_outer()
+    for ax, name in zip(axes.diagonal(), names, strict=True):
+        if limited := [p.describe(name) for p in named.values() if name in p.unconstrained]:
+            ax.set_title(limited[0], fontsize="small")
+    add_remarks(figure, (remark for posterior in named.values() for remark in posterior.remarks))
     if len(named) > 1:
         figure.legend(loc="upper right", frameon=False)
     return figure
 
 
-def coverage(scores: Mapping[str, Evaluation]) -> Figure:
+def coverage(scores: Evaluation | Mapping[str, Evaluation]) -> Figure:
     """How often credible intervals hold the truth, against their level. The band is 2 sigma of chance."""
+    scores = {"": scores} if isinstance(scores, Evaluation) else scores
     figure, (axes,) = panels(1, len(scores), 4, 3.8)
     levels = np.linspace(0, 1, 51)
     for ax, (method, score) in zip(axes, scores.items(), strict=True):
@@ -98,6 +103,10 @@ def coverage(scores: Mapping[str, Evaluation]) -> Figure:
                 color=colour,
                 label=label(name),
             )
+        if len(score.joint):
+            ax.plot(
+                levels, list(map(score.joint_coverage, levels)), "k--", label="all together (TARP)"
+            )
         ax.set(
             xlabel="credible level",
             ylabel="share that holds the truth",
@@ -106,4 +115,5 @@ def coverage(scores: Mapping[str, Evaluation]) -> Figure:
             ylim=(0, 1),
         )
         ax.legend(frameon=False)
+    add_remarks(figure, (remark for score in scores.values() for remark in score.remarks))
     return figure

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from wlpeaks.errors import InputError
 from wlpeaks.inference.scores import Evaluation
 from wlpeaks.parameters import with_s8
-from wlpeaks.plots.style import COLOURS, label, panels
+from wlpeaks.plots.style import COLOURS, add_remarks, label, panels
 from wlpeaks.statistics.summaries import Summaries
 
 
@@ -64,12 +64,14 @@ def shown_parameters(score: Evaluation) -> list[str]:
     return [name for name in names if name != "S8" or "sigma_8" not in names]
 
 
-def predictions(scores: Mapping[str, Evaluation]) -> Figure:
+def predictions(scores: Evaluation | Mapping[str, Evaluation]) -> Figure:
     """Predicted against true: a column for each method and a row for each parameter."""
+    scores = {"": scores} if isinstance(scores, Evaluation) else scores
     names = shown_parameters(next(iter(scores.values())))
     figure, axes = panels(len(names), len(scores), sharex="row", sharey="row")
     for i, (method, score) in enumerate(scores.items()):
         axes[0, i].set_title(label(method))
         for ax, name in zip(axes[:, i], names, strict=True):
             draw_predictions(ax, score, name, COLOURS[i % len(COLOURS)])
+    add_remarks(figure, (remark for score in scores.values() for remark in score.remarks))
     return figure

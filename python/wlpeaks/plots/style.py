@@ -1,5 +1,6 @@
 """What the figures have in common."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from matplotlib.figure import Figure
@@ -29,6 +30,11 @@ def style_axes(axes: Array) -> Array:
     for ax in axes.flat:
         ax.tick_params(direction="in", top=True, right=True, which="both")
     return axes
+
+
+def add_remarks(figure: Figure, remarks: Iterable[str]) -> None:
+    if lines := list(dict.fromkeys(remarks)):
+        figure.suptitle("\n".join(map(label, lines)), fontsize="small", wrap=True)
 
 
 def save(figure: Figure, path: PathLike, *, overwrite: bool = False) -> None:

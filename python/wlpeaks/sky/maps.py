@@ -28,12 +28,18 @@ class Map:
         Where the map came from, for messages.
     smoothing_arcmin
         The Gaussian that a mass map has been smoothed with.
+    noise
+        A mass map's `MassMap.noise`, which the simulations must share.
+    mock_redshifts
+        For one of the built-in mocks, the source redshift of each plane.
     """
 
     data: Array
     pixel_arcmin: float | None = None
     name: str = "the map"
     smoothing_arcmin: float = 0.0
+    noise: Array | None = None
+    mock_redshifts: tuple[float, ...] = ()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.data, dtype) if copy else np.asarray(self.data, dtype)

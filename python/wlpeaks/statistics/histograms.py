@@ -57,6 +57,13 @@ class PeakHistogram(Statistic):
         return math.prod(len(edges) - 1 for edges in self.axes)
 
     @property
+    def quantities(self) -> dict[str, tuple[Any, Any]]:
+        edges = np.array(self.edges)
+        starts, ends = np.repeat([edges[:-1], edges[1:]], self.size // (len(edges) - 1), axis=1)
+        is_snr = self.noise_units and self.measure == "height"
+        return super().quantities | ({"snr": (starts, ends)} if is_snr else {})
+
+    @property
     def suits_templates(self) -> bool:
         return not (self.smoothing_arcmin or self.redshift_bins)
 

@@ -10,10 +10,12 @@ from numpy.typing import ArrayLike
 
 from wlpeaks import _native
 from wlpeaks._native.arrays import dense, host_array
+from wlpeaks._runtime.digests import fingerprint
 from wlpeaks.errors import one_of, valid_seed
 from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.model import ForwardModel
 from wlpeaks.forward.survey import Survey
+from wlpeaks.io.formats import survey as survey_format
 from wlpeaks.sky.maps import Map
 from wlpeaks.statistics.peaks import unique_names
 from wlpeaks.statistics.planner import Measurer
@@ -68,6 +70,20 @@ class Pipeline:
     @cached_property
     def measurer(self) -> Measurer:
         return Measurer(self.statistics, self.model)
+
+    def draws(self, model: int, realisations: ArrayLike) -> Draws:
+        """Those that `measure` uses for these maps of the model with this key."""
+        return self.model.drawn(Draws.of(self.seed, model, realisations))
+
+    def observes_like(self, other: "Pipeline") -> bool:
+        """Whether the two have the same survey and boundary."""
+        surveys = {fingerprint(survey_format.record(p.survey)) for p in (self, other)}
+        return len(surveys) == 1 and self.boundary == other.boundary
+
+    def measures_like(self, other: "Pipeline") -> bool:
+        """Whether the two differ in no more than their seed."""
+        configs = {fingerprint([s.config() for s in p.statistics]) for p in (self, other)}
+        return len(configs) == 1 and self.observes_like(other)
 
     def for_maps_like(self, example: Map) -> "Pipeline":
         # Maps with no parameters are never compared, so each may have a geometry of its own.

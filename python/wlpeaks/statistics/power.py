@@ -111,6 +111,11 @@ class PowerSpectrum(Statistic):
         return len(self.axes[0]) - 1
 
     @property
+    def quantities(self) -> dict[str, tuple[Any, Any]]:
+        edges = np.array(self.edges)
+        return {"multipoles": (edges[:-1], edges[1:])}
+
+    @property
     def pilot_maps(self) -> int | None:
         return 0 if self.edges is None else None
 

@@ -131,6 +131,17 @@ class Statistic:
         """The edges of each measure."""
         return [self.edges, self.against_edges][: len(self.measures)]
 
+    @property
+    def quantities(self) -> dict[str, tuple[Any, Any]]:
+        """For each thing that `Summaries.cut` can limit, where each bin starts and ends in it."""
+        return {"scales": (self.smoothing_arcmin, self.smoothing_arcmin)}
+
+    def with_bins(self, first: int, end: int) -> Self:
+        """With only a run of its bins, which must be whole rows of a joint histogram."""
+        edges = self.axes[0]
+        row = self.size // (len(edges) - 1)
+        return self.changed(edges=edges[first // row : end // row + 1])
+
     # What follows is the `Summary` protocol, with the defaults of a statistic that has no bins.
 
     def check(self) -> None:

@@ -1,7 +1,7 @@
 """The data vectors of a suite, with all that is needed to measure another map in the same way."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,16 +9,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wlpeaks import _native
-from wlpeaks._types import Array, Cosmology, PathLike
+from wlpeaks._types import Array, Cosmology, Distribution, PathLike
 from wlpeaks.errors import InputError, warn
 from wlpeaks.io import hdf5
 from wlpeaks.io.formats import summaries as summaries_format
 from wlpeaks.parameters import fitted_names, matching, with_s8
 from wlpeaks.sky.maps import as_maps
-from wlpeaks.statistics import registry
+from wlpeaks.statistics import cuts, registry
 from wlpeaks.statistics.custom import supplied
 from wlpeaks.statistics.pipeline import Pipeline
 from wlpeaks.statistics.presets import Measures, listed
+from wlpeaks.statistics.statistic import Statistic
 
 AREA_TOLERANCE = 0.01
 _LEAST_COVERAGE = 0.5
@@ -28,6 +29,15 @@ def check_finite(vector: Array, pipeline: Pipeline, map_name: str) -> None:
     for name, block in pipeline.blocks.items():
         if not np.isfinite(vector[block]).all():
             raise InputError(f"{name} gives NaN or infinity for {map_name}")
+
+
+def _numbered_groups(groups: Sequence[ArrayLike]) -> list[Array]:
+    """Whole numbers stay as they are, and names are numbered."""
+    arrays = [np.atleast_1d(np.asarray(own)) for own in groups]
+    joined = np.concatenate(arrays)
+    if joined.dtype.kind not in "iu":
+        joined = np.unique(joined, return_inverse=True)[1]
+    return np.split(joined.astype(np.int64), np.cumsum([len(own) for own in arrays])[:-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +64,13 @@ class Summaries:
         The maps that were left out, each with the reason.
     source
         The suite's name.
+    groups
+        For each model, a number for each row that is equal for maps that are not independent: those
+        that share their seeds or their sky. If there are none, the realisation numbers stand in.
+    mock_redshifts
+        If the maps are the built-in mocks, their source redshifts.
+    first_map
+        A digest of the suite's first map, by which `join` knows the suite.
     """
 
     values: list[Array]
@@ -65,6 +82,9 @@ class Summaries:
     coverage: dict[str, float] = field(default_factory=dict)
     skipped: tuple[str, ...] = ()
     source: str = ""
+    groups: list[Array] | None = None
+    mock_redshifts: tuple[float, ...] = ()
+    first_map: str = ""
 
     def __post_init__(self) -> None:
         if not self.values:
@@ -80,8 +100,11 @@ class Summaries:
         for name, values in self.parameters.items():
             if values.shape != (len(self),) or not np.isfinite(values).all():
                 raise InputError(f"{name} needs one finite value for each of {len(self)} models")
-        if [r.shape for r in self.realisations] != [v.shape[:1] for v in self.values]:
-            raise InputError("realisations needs one number for each row of each model")
+        by_row = {"realisations": self.realisations, "groups": self.groups or self.realisations}
+        for name, arrays in (by_row | self.labels).items():
+            shapes = [np.shape(own) for own in arrays if np.isfinite(own).all()]
+            if shapes != [rows.shape[:1] for rows in self.values]:
+                raise InputError(f"{name} needs one number for each row of each model")
         if self.pipeline and sum(s.size for s in self.pipeline.statistics) != self.n_bins:
             raise InputError("the values do not have the pipeline's bins")
 
@@ -91,6 +114,8 @@ class Summaries:
         values: Sequence[ArrayLike] | Array,
         parameters: Mapping[str, ArrayLike],
         realisations: Sequence[ArrayLike] | None = None,
+        *,
+        groups: Sequence[ArrayLike] | None = None,
     ) -> "Summaries":
         """Summaries of vectors that were made elsewhere.
 
@@ -99,20 +124,32 @@ class Summaries:
         values
             For each model, an array (realisations, bins). The lengths may differ.
         parameters
-            For each name, one value per model.
+            For each name, one value per model; or for a nuisance that was drawn for each map, an
+            array for each model with a value for each row.
         realisations
             For each model, the realisation number of each row. By default, 0, 1, 2, ...
+        groups
+            For each model, a number for each row, equal for maps that share their seeds or their sky.
         """
+        given = [values, *values, *parameters.values()] if np.iterable(values) else []
+        if any(map(np.ma.is_masked, given)):
+            raise InputError("some values are under a NumPy mask; leave out those rows or bins")
         arrays = [np.asarray(rows) for rows in values]
         kinds = {rows.dtype.kind for rows in arrays}
         if kinds <= set("iubf"):
             arrays = [rows.astype(np.float64 if "f" in kinds else np.int64) for rows in arrays]
         if realisations is None:
             realisations = [np.arange(len(rows) if rows.ndim else 0) for rows in arrays]
+        columns: dict[str, Any] = {str(name): column for name, column in parameters.items()}
+        by_map = [
+            name for name, own in columns.items() if np.iterable(own) and any(map(np.ndim, own))
+        ]
         return cls(
             arrays,
-            {str(name): np.array(column, float) for name, column in parameters.items()},
+            {name: np.array(own, float) for name, own in columns.items() if name not in by_map},
             [np.array(numbers, np.int64) for numbers in realisations],
+            labels={name: [np.array(own, float) for own in columns[name]] for name in by_map},
+            groups=None if groups is None else _numbered_groups(groups),
         )
 
     @classmethod
@@ -123,25 +160,30 @@ class Summaries:
         maps needs them. Their names and versions must be those in the file.
         """
         with hdf5.reading(path, summaries_format.FORMAT) as file:
-            stored = summaries_format.read(file)
-            pipeline = None
-            if recipe := stored.pipeline:
-                statistics = map(registry.from_config, recipe.statistics)
-                statistics_now = supplied(statistics, listed(functions, recipe.survey))
-                pipeline = Pipeline(recipe.survey, statistics_now, recipe.boundary, recipe.seed)
-            fields: dict[str, Any] = stored._asdict() | {"pipeline": pipeline}
-            return cls(**fields)
+            return cls.restored(summaries_format.read(file), functions)
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write an HDF5 file. It appears only when it is complete."""
+    @classmethod
+    def restored(cls, stored: summaries_format.StoredSummaries, functions: Measures) -> "Summaries":
+        pipeline = None
+        if recipe := stored.pipeline:
+            statistics = map(registry.from_config, recipe.statistics)
+            statistics_now = supplied(statistics, listed(functions, recipe.survey))
+            pipeline = Pipeline(recipe.survey, statistics_now, recipe.boundary, recipe.seed)
+        fields: dict[str, Any] = stored._asdict() | {"pipeline": pipeline}
+        return cls(**fields)
+
+    def stored(self) -> summaries_format.StoredSummaries:
         recipe = None
         if pipeline := self.pipeline:
             configs = [statistic.config() for statistic in pipeline.statistics]
             recipe = summaries_format.StoredPipeline(
                 pipeline.survey, configs, pipeline.boundary, pipeline.seed
             )
-        stored = summaries_format.StoredSummaries(**vars(self))._replace(pipeline=recipe)
-        summaries_format.write(path, stored, overwrite)
+        return summaries_format.StoredSummaries(**vars(self))._replace(pipeline=recipe)
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write an HDF5 file. It appears only when it is complete."""
+        summaries_format.write(path, self.stored(), overwrite)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -165,38 +207,105 @@ class Summaries:
     def model(self, index: int) -> dict[str, float]:
         return {name: float(values[index]) for name, values in self.parameters.items()}
 
+    @property
+    def priors(self) -> dict[str, Distribution]:
+        """The priors of the survey's own parameters, such as ``noise_level``."""
+        is_resolved = self.pipeline is not None and self.pipeline.survey.shape is not None
+        return dict(self.pipeline.model.parameters) if self.pipeline and is_resolved else {}
+
+    def per_map(self, name: str) -> Array:
+        """A parameter's value for every map, whether it belongs to the model or to the map."""
+        if name in self.labels:
+            return np.concatenate(self.labels[name])
+        return np.repeat(with_s8(self.parameters)[name], list(map(len, self.values)))
+
+    def to_arrays(self, names: Sequence[str] | None = None) -> tuple[Array, Array]:
+        """theta (maps, parameters) and x (maps, bins), as sbi and its like take them.
+
+        By default, theta has the columns of `varying`.
+        """
+        known = with_s8(self.parameters) | {name: self.per_map(name) for name in self.labels}
+        chosen = fitted_names(known, names) if names else self.varying
+        theta = np.column_stack([self.per_map(name) for name in chosen])
+        return theta, np.concatenate(self.values, dtype=float)
+
+    @property
+    def varying(self) -> list[str]:
+        """The parameters that vary and do not follow from the others, and then the labels."""
+        labels = [name for name in self.labels if np.ptp(self.per_map(name)) > 0]
+        return fitted_names(self.parameters) + labels
+
     def columns(self, *names: str) -> Array:
-        """The positions in the vector of these statistics."""
+        """The positions in the vector of these statistics, which may be patterns as in `select`."""
         blocks = self.blocks
-        if not names or not set(names) <= set(blocks):
-            raise InputError(f"cannot select {', '.join(names)}; choose from {', '.join(blocks)}")
-        return np.concatenate([np.arange(self.n_bins)[blocks[name]] for name in names])
+        every = np.arange(self.n_bins)
+        return np.concatenate([every[blocks[name]] for name in cuts.named(list(blocks), names)])
 
     def select(self, *names: str) -> "Summaries":
-        """Keep only these statistics."""
-        columns = self.columns(*names)
+        """Keep only these statistics. In a name, ``*`` stands for any text, as in ``height*``."""
+        chosen = cuts.named(list(self.blocks), names)
         if self.pipeline is None:
             return self
         by_name = {statistic.name: statistic for statistic in self.pipeline.statistics}
-        pipeline = replace(self.pipeline, statistics=tuple(by_name[name] for name in names))
+        return self._keeping([by_name[name] for name in chosen], self.columns(*chosen))
+
+    def cut(
+        self,
+        *,
+        scales: cuts.Limits | None = None,
+        multipoles: cuts.Limits | None = None,
+        snr: cuts.Limits | None = None,
+    ) -> "Summaries":
+        """Keep only the bins that lie wholly within these limits, each (low, high). Either may be None.
+
+        New maps are then measured with the same cuts.
+
+        Parameters
+        ----------
+        scales
+            The smoothing in arcmin, of all but power spectra. It is 0 if there is none.
+        multipoles
+            The bands of power spectra.
+        snr
+            The bins of peak heights, or depths of minima, that are in units of the noise.
+        """
+        if self.pipeline is None:
+            raise InputError(
+                "these vectors are from another tool, so their bins have no scales to cut"
+            )
+        limits = {"scales": scales, "multipoles": multipoles, "snr": snr}
+        return self._keeping(*cuts.within(self.pipeline.statistics, limits))
+
+    def _keeping(self, statistics: Sequence[Statistic], columns: Array) -> "Summaries":
+        assert self.pipeline is not None
+        names = [statistic.name for statistic in statistics]
+        whole = [s.name for s in statistics if s in self.pipeline.statistics]
         return replace(
             self,
             values=[rows[:, columns] for rows in self.values],
-            pipeline=pipeline,
+            pipeline=replace(self.pipeline, statistics=tuple(statistics)),
             area={name: pixels for name, pixels in self.area.items() if name in names},
-            coverage={name: share for name, share in self.coverage.items() if name in names},
+            coverage={name: share for name, share in self.coverage.items() if name in whole},
+        )
+
+    def _rearranged(
+        self, change: Callable[[list[Array]], list[Array]], parameters: dict[str, Array]
+    ) -> "Summaries":
+        """With the same change to everything that has a value for each row."""
+        return replace(
+            self,
+            values=change(self.values),
+            parameters=parameters,
+            realisations=change(self.realisations),
+            labels={name: change(arrays) for name, arrays in self.labels.items()},
+            groups=self.groups and change(self.groups),
         )
 
     def take(self, models: Sequence[int] | Array | slice) -> "Summaries":
         """Keep only the models at these positions."""
-        models = np.arange(len(self))[models]
-        return replace(
-            self,
-            values=[self.values[i] for i in models],
-            parameters={name: values[models] for name, values in self.parameters.items()},
-            realisations=[self.realisations[i] for i in models],
-            labels={name: [rows[i] for i in models] for name, rows in self.labels.items()},
-        )
+        places = np.arange(len(self))[models]
+        parameters = {name: values[places] for name, values in self.parameters.items()}
+        return self._rearranged(lambda arrays: [arrays[i] for i in places], parameters)
 
     def without(self, *cosmologies: Cosmology) -> "Summaries":
         """Leave out cosmologies, each a pair (omega_m, sigma_8) or a mapping of names to values."""
@@ -221,25 +330,20 @@ class Summaries:
         def joined(arrays: list[Array]) -> list[Array]:
             return [np.concatenate([arrays[i] for i in group]) for group in groups.values()]
 
-        return replace(
-            self,
-            values=joined(self.values),
-            parameters=dict(zip(chosen, np.transpose(list(groups)), strict=True)),
-            realisations=joined(self.realisations),
-            labels={name: joined(arrays) for name, arrays in self.labels.items()},
-        )
+        return self._rearranged(joined, dict(zip(chosen, np.transpose(list(groups)), strict=True)))
 
     def with_realisations(self, numbers: ArrayLike) -> "Summaries":
         """Keep only the rows with these realisation numbers."""
-        keep = [np.isin(present, numbers) for present in self.realisations]
+        return self.with_rows(np.isin(np.concatenate(self.realisations), numbers))
+
+    def with_rows(self, is_kept: Array) -> "Summaries":
+        """Keep only some maps, given a boolean for every one. A model may be left with none."""
+        keep = np.split(is_kept, np.cumsum([len(rows) for rows in self.values])[:-1])
 
         def kept(arrays: list[Array]) -> list[Array]:
-            return [rows[k] for rows, k in zip(arrays, keep, strict=True)]
+            return [rows if k.all() else rows[k] for rows, k in zip(arrays, keep, strict=True)]
 
-        labels = {name: kept(arrays) for name, arrays in self.labels.items()}
-        return replace(
-            self, values=kept(self.values), realisations=kept(self.realisations), labels=labels
-        )
+        return self._rearranged(kept, self.parameters)
 
     def check_coverage(self) -> None:
         for name, share in self.coverage.items():

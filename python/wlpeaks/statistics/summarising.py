@@ -56,7 +56,7 @@ def summarise(
         maps = _native.degrade(maps, 1, mask=mask, threads=threads)
         mask = None
     sigma = None if noise is None else np.broadcast_to(noise, shape)
-    survey = Survey(pixel_arcmin, mask=mask, noise=sigma, shape=shape)
+    survey = Survey(pixel_arcmin, mask=mask, noise=sigma, shape=shape).as_in_paper()
     statistics = listed(measures, survey)
     if isinstance(bins, list | tuple | np.ndarray) and not any(s.is_histogram for s in statistics):
         bins = {s.name: bins for s in statistics if s.pilot_maps == 0}

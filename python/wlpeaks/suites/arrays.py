@@ -86,6 +86,7 @@ def _suite(source: Rows, shape: tuple[int, ...], labels: Mapping[str, Any], name
     }
 
     given = flat.pop("realisation", None)
+    groups = np.unique(flat.pop("group"), return_inverse=True)[1] if "group" in flat else None
 
     def numbers(rows: Array) -> Array:
         if given is not None:
@@ -102,7 +103,9 @@ def _suite(source: Rows, shape: tuple[int, ...], labels: Mapping[str, Any], name
         return found + 1
 
     return Suite(
-        group_models(flat, source, list(np.ndindex(leading)), numbers), name, mask=source.mask
+        group_models(flat, source, list(np.ndindex(leading)), numbers, groups),
+        name,
+        mask=source.mask,
     )
 
 
@@ -118,7 +121,8 @@ def array_suite(
         redshift bins before ny.
     labels
         For each parameter, an array over the first axis, or over the first two. The label
-        ``realisation`` numbers the maps; by default they are numbered in order.
+        ``realisation`` numbers the maps; by default they are numbered in order. The label ``group`` is
+        equal for maps that are not independent, such as rotated copies and patches of one sky.
     """
     maps = host_array(maps)
     return _suite(Rows(maps, Files(pixel_arcmin)), maps.shape, labels, "the array")
@@ -137,8 +141,8 @@ def _labels(
                 "own, or list it in `names=` to fit it"
             )
         columns, skipped = table.parameters(names)
-        numbers = table.realisations
-        return columns | ({} if numbers is None else {"realisation": numbers}), skipped
+        numbers = {"realisation": table.realisations, "group": table.groups}
+        return columns | {name: own for name, own in numbers.items() if own is not None}, skipped
     values = npy.read_file(path)
     names = names or (_FAIR_LABELS if is_packed and values.shape[2:] == (5,) else ())
     if values.ndim < 2 or len(set(names)) != values.shape[-1]:

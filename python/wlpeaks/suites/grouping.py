@@ -10,8 +10,8 @@ import numpy as np
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.io.sources import MapSource
-from wlpeaks.parameters import describe
-from wlpeaks.suites.labels import COSMOLOGICAL, read_parameters
+from wlpeaks.parameters import CORE, describe
+from wlpeaks.suites.labels import read_parameters
 from wlpeaks.suites.suite import Model, Suite
 
 
@@ -28,12 +28,13 @@ def group_models(
     source: MapSource,
     items: Sequence[Any],
     numbers: Callable[[Array], Array],
+    groups: Array | None = None,
 ) -> list[Model]:
     """One model for each cosmology. `numbers(rows)` gives the realisation numbers of its maps.
 
     A label that takes a new value on most maps of a cosmology belongs to the map, not to the model.
     """
-    core = [name for name in labels if name in COSMOLOGICAL] or list(labels)[:1]
+    core = [name for name in labels if name in CORE] or list(labels)[:1]
     count = len(items)
     cosmologies = len(_groups([labels[name] for name in core]))
     by_map = [
@@ -53,6 +54,7 @@ def group_models(
             source,
             [items[i] for i in rows],
             {n: labels[n][rows] for n in by_map},
+            None if groups is None else groups[rows],
         )
         models.append(model.take(np.argsort(model.realisations)))
     return models

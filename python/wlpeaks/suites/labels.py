@@ -11,9 +11,9 @@ from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.io.tables import Rows, Search, tables_in
 from wlpeaks.io.tables.table import is_numeric
+from wlpeaks.parameters import CORE
 from wlpeaks.suites.naming import check_counters, column_name, meanings
 
-COSMOLOGICAL = ("omega_m", "sigma_8", "S8")
 _MAX_BYTES = 2**30
 _ROW_NUMBER = re.compile(r"((map|row|array)_?)?(index|idx)|row|#?|unnamed:_0")
 _MAYBE_ROW_NUMBER = re.compile(
@@ -61,9 +61,7 @@ class Labels:
         usable = [
             own
             for own in present
-            if names
-            or column_name(own) in COSMOLOGICAL
-            or not (self._is_text(own) or self._is_index(own))
+            if names or column_name(own) in CORE or not (self._is_text(own) or self._is_index(own))
         ]
         chosen = meanings(usable, names, str(self.path))
         if not chosen:
@@ -72,7 +70,7 @@ class Labels:
         if names is None:
             check_counters(values, str(self.path))
         others = (own for own in present if own not in chosen)
-        used = ("path", "realisation", "seed")
+        used = ("path", "realisation", "seed", "group")
         return values, [
             f"column {own}: not a parameter" for own in others if column_name(own) not in used
         ]
@@ -81,6 +79,23 @@ class Labels:
     def realisations(self) -> Array | None:
         name = self.find("realisation", "seed")
         return None if name is None else self.numbers(name)
+
+    @property
+    def groups(self) -> Array | None:
+        """A number for each value, or name, in the column `group`."""
+        if (name := self.find("group")) is None:
+            return None
+        cells = np.char.strip(self.rows.columns[name].astype(str))
+        if (is_empty := np.isin(cells, ["", "nan"])).any():
+            raise InputError(
+                f"{self.rows.where(int(is_empty.argmax()))}: {name} is empty; give every map one"
+            )
+        return np.unique(
+            cells
+            if self._is_text(name) or not all(map(is_numeric, cells.tolist()))
+            else self.numbers(name),
+            return_inverse=True,
+        )[1]
 
     def in_order(self) -> "Labels":
         """The rows in the order of an array's maps, which an index gives if the table was sorted."""
@@ -136,6 +151,6 @@ def read_labels(path: Path, is_header: Callable[[list[str]], bool], needs: str) 
 
 
 def read_parameters(path: Path, names: Sequence[str] | None) -> Labels:
-    wanted = [column_name(part) for name in names or () for part in name.split("=")] or COSMOLOGICAL
+    wanted = [column_name(part) for name in names or () for part in name.split("=")] or CORE
     needs = f"a column for each parameter, among them {' or '.join(wanted)}"
     return read_labels(path, lambda found: bool(set(found) & set(wanted)), needs)

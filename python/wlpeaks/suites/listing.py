@@ -60,7 +60,11 @@ def _suite(table: Labels, request: Request) -> Suite:
     labels, skipped = table.parameters(request.use("names"))
     given = table.realisations
     models = group_models(
-        labels, request.files, paths, lambda rows: _realisations(table, paths, rows, given)
+        labels,
+        request.files,
+        paths,
+        lambda rows: _realisations(table, paths, rows, given),
+        table.groups,
     )
     return Suite(models, str(table.path), skipped, inputs=[str(table.path)])
 

@@ -26,7 +26,7 @@ REDSHIFT_NAMES = (
 )
 _SPELLINGS = {"file": "path", "filename": "path", "realization": "realisation"}
 _BOOKKEEPING = re.compile(
-    r"((path|reali[sz]ation|seed|name|model|run|sim|simulation|cosmo|cosmology|id|idx|index|no|number"
+    r"((path|reali[sz]ation|seed|group|name|model|run|sim|simulation|cosmo|cosmology|id|idx|index|no|number"
     r"|num|nr|row|job|jid|slurm|pbs|lsf|task|batch|node|rank|core|cpu|gpu|wall|clock|time|stamp|date|hour|minute|second"
     r"|elapsed|duration|total|mem|memory|gb|mb|byte|status|exit|code|version|los|map|n_?map|file_?size"
     r"|unnamed)s?[\W_\d]*)+|.*[_ ](id|idx|no|number)|#?"

@@ -19,7 +19,13 @@ def stacked(maps: Sequence[Map]) -> Map:
             raise InputError(
                 f"{kappa.name} and {maps[0].name} differ in shape or scale, so they cannot be stacked"
             )
-    return replace(maps[0], data=np.stack([kappa.data for kappa in maps]))
+    noise = [kappa.noise for kappa in maps if kappa.noise is not None]
+    return replace(
+        maps[0],
+        data=np.stack([kappa.data for kappa in maps]),
+        noise=np.stack(noise) if len(noise) == len(maps) else None,
+        mock_redshifts=tuple(z for kappa in maps for z in kappa.mock_redshifts),
+    )
 
 
 @dataclass(frozen=True)
@@ -33,6 +39,8 @@ class Stacks(MapSource):
 
     def example(self, item: tuple[Any, ...]) -> Map:
         planes = zip(self.sources, item, strict=True)
+        if self.position(item) is None:
+            return self.load(item)
         source, part = min(planes, key=lambda plane: plane[0].position(plane[1]) or ("", 0))
         return stacked([source.example(part)] * len(item))
 

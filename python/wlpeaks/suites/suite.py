@@ -41,6 +41,9 @@ class Model:
         Map i is ``source.load(items[i])``.
     labels
         Parameters that vary from map to map.
+    groups
+        A number for each map that is equal for those that are not independent, such as rotated copies
+        and patches of one sky.
     """
 
     parameters: Mapping[str, float]
@@ -48,6 +51,7 @@ class Model:
     source: MapSource
     items: Sequence[Any]
     labels: Mapping[str, Array] = field(default_factory=dict)
+    groups: Array | None = None
 
     def __len__(self) -> int:
         return len(self.realisations)
@@ -84,7 +88,10 @@ class Model:
             else [self.items[i] for i in _places(indices)]
         )
         labels = {name: values[indices] for name, values in self.labels.items()}
-        return replace(self, realisations=self.realisations[indices], items=items, labels=labels)
+        groups = None if self.groups is None else self.groups[indices]
+        return replace(
+            self, realisations=self.realisations[indices], items=items, labels=labels, groups=groups
+        )
 
     def fingerprint(self) -> str:
         stamps = [self.source.stamp(item) for item in self.items]
@@ -178,10 +185,21 @@ class Suite:
         return len(files) == 1 or len(set(files)) < len(files)
 
     @cached_property
+    def _example(self) -> tuple[Map, str]:
+        first = self.first.source.example(self.first.items[0])
+        some = np.array(first.data.reshape(-1)[:: first.data.size // 4096 + 1], float)
+        empty = np.broadcast_to(first.dtype.type(0), first.shape)
+        return replace(first, data=empty), fingerprint(some)
+
+    @property
     def geometry(self) -> Map:
         """The first map's shape, type, scale and name, without its pixels."""
-        first = self.first.source.example(self.first.items[0])
-        return replace(first, data=np.broadcast_to(first.dtype.type(0), first.shape))
+        return self._example[0]
+
+    @property
+    def first_map(self) -> str:
+        """A digest of the first map's pixels."""
+        return self._example[1]
 
     @property
     def label_names(self) -> list[str]:

@@ -1,71 +1,37 @@
 """How well an estimator recovers the parameters of simulated maps."""
 
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from wlpeaks._runtime import progress
 from wlpeaks._types import Array, Cosmology
 from wlpeaks.errors import InputError, one_of, whole_number
-from wlpeaks.inference.estimators import (
-    Estimator,
-    EstimatorChoice,
-    GivesPosteriors,
-    all_together,
-    usual_estimator,
-)
+from wlpeaks.inference.estimators import Estimator, EstimatorChoice, GivesPosteriors, all_together
+from wlpeaks.inference.sampling import ENOUGH_SAMPLES
 from wlpeaks.inference.scores import Evaluation
-from wlpeaks.inference.splits import TEST_FRACTION, split_realisations
+from wlpeaks.inference.splits import TEST_FRACTION
 from wlpeaks.inference.vectors import check_summaries
-from wlpeaks.parameters import fitted_names, with_s8
+from wlpeaks.parameters import fitted_names
 from wlpeaks.statistics.summaries import Summaries
+from wlpeaks.workflows.hiding import Hiding, kept, with_one_hidden
 
-PROTOCOLS = ("held-out", "paper", "leave-one-out")
-_INTERIOR = 0.999
-_MOST_POSTERIORS = 4000  # More would only slow an evaluation: its errors are then near 1%.
+PROTOCOLS = ("hidden", "leave-one-out", "held-out", "paper")
+_FOLDS = 10
+_MOST_POSTERIORS = 1000  # More would only slow an evaluation: its errors are then near 2%.
 
 
 def train_and_test(
     summaries: Summaries, protocol: str, test_fraction: float = TEST_FRACTION
 ) -> tuple[Summaries, Summaries]:
+    """For the protocols that hide no cosmology."""
     if one_of("protocol", protocol, PROTOCOLS) == "paper":
         return summaries, summaries
-    test, train = split_realisations(summaries.realisations, [test_fraction])
-    return summaries.with_realisations(train), summaries.with_realisations(test)
-
-
-def _survey_counts(test: Summaries, n_maps: int, most: int | None) -> list[int]:
-    counts = [min(len(rows) // n_maps, most or len(rows)) for rows in test.values]
-    if not any(counts):
-        longest = max(map(len, test.values))
-        raise InputError(
-            f"a survey of {n_maps} maps needs more than the {longest} test maps there are"
-        )
-    return counts
-
-
-def surveys_of(
-    test: Summaries, n_maps: int, most: int | None = None
-) -> tuple[Array, dict[str, Array]]:
-    """The means of disjoint groups of `n_maps` maps, up to `most` a model, and their true parameters."""
-    counts = _survey_counts(test, n_maps, most)
-    means = [
-        rows[: count * n_maps].reshape(count, n_maps, test.n_bins).mean(axis=1)
-        for rows, count in zip(test.values, counts, strict=True)
-    ]
-    return np.concatenate(means), {k: np.repeat(v, counts) for k, v in test.parameters.items()}
-
-
-def reaches(summaries: Summaries) -> Array:
-    """How far out each cosmology is: 0 at the centre of them all, and 1 on their hull."""
-    from wlpeaks.inference.priors import Region
-
-    points = np.column_stack(
-        [summaries.parameters[name] for name in fitted_names(summaries.parameters)]
-    )
-    return Region(points).reach(points)
+    is_test = Hiding.of(summaries).held_out(test_fraction)
+    return summaries.with_rows(~is_test), summaries.with_rows(is_test)
 
 
 def score(fit: Estimator, y: Array, true: Mapping[str, Any], n_maps: float) -> Evaluation:
@@ -75,48 +41,109 @@ def score(fit: Estimator, y: Array, true: Mapping[str, Any], n_maps: float) -> E
         return Evaluation.of(
             true, {name: values for name, values in fit.predict(y).items() if name in names}
         )
-    from wlpeaks.inference.sampling import ENOUGH_SAMPLES
+    with progress.stage("Fitting", len(y)) as advance:
 
-    truths = {name: np.broadcast_to(values, len(y)) for name, values in with_s8(true).items()}
-    means = []
-    ranks = []
-    # The matrices are small, and BLAS's threads cost more than they save.
-    with threadpool_limits(1, "blas"), progress.stage("Fitting", len(y)) as advance:
-        for i, row in enumerate(y):
-            posterior = fit.posterior(row, n_maps, samples=ENOUGH_SAMPLES, quiet=True)
-            means.append(posterior.mean)
-            ranks.append(
-                {
-                    name: posterior.probability_below(name, truths[name][i])
-                    for name in posterior.mean
-                }
-            )
-            advance(1)
-    predicted, below = (
-        {name: np.array([r[name] for r in rows]) for name in rows[0]} for rows in (means, ranks)
+        def posteriors() -> Iterator[Any]:
+            for row in y:
+                yield fit.posterior(row, n_maps, samples=ENOUGH_SAMPLES, quiet=True, test_fit=False)
+                advance(1)
+
+        return Evaluation.of_posteriors(true, posteriors())
+
+
+def _surveys(hiding: Hiding, is_test: Array, n_maps: int, how: EstimatorChoice) -> Array:
+    models = np.repeat(np.arange(len(hiding.summaries)), list(map(len, hiding.summaries.values)))
+    counts = np.bincount(models[is_test], minlength=1)
+    if counts.max() < n_maps:
+        raise InputError(
+            f"a survey of {n_maps} maps needs more than the {counts.max()} test maps that a model has"
+        )
+    most = None if how.is_template else -(-_MOST_POSTERIORS // int((counts >= n_maps).sum()))
+    surveys = hiding.surveys(is_test, n_maps, most)
+    return surveys if how.is_template else surveys[:: len(surveys) // (2 * _MOST_POSTERIORS) + 1]
+
+
+def _scored(fit: Estimator, summaries: Summaries, surveys: Array) -> Evaluation:
+    """A survey's true nuisances are the means of its maps', which holds for a linear response."""
+    is_used = np.zeros(summaries.n_maps, bool)
+    is_used[surveys] = True
+    used = summaries.with_rows(is_used)
+    places = (np.cumsum(is_used) - 1)[surveys]
+    true = {name: used.per_map(name)[places[:, 0]] for name in used.parameters}
+    true |= {name: used.per_map(name)[places].mean(axis=1) for name in used.labels}
+    return score(fit, np.concatenate(used.values)[places].mean(axis=1), true, surveys.shape[1])
+
+
+def _of_seen_cosmologies(
+    hiding: Hiding, how: EstimatorChoice, is_test: Array, is_train: Array, n_maps: int
+) -> Evaluation:
+    surveys = _surveys(hiding, is_test, n_maps, how)
+    result = _scored(how.built_on(kept(hiding.summaries, is_train)), hiding.summaries, surveys)
+    if (
+        result.below
+        and (inside := np.isin(hiding.design.cosmology[surveys[:, 0]], hiding.interior)).any()
+    ):
+        # No interval can hold a truth that lies on the prior's edge, so those do not count.
+        below = {name: ranks[inside] for name, ranks in result.below.items()}
+        return replace(result, below=below, joint=result.joint[inside])
+    return result
+
+
+def _of_hidden_cosmologies(
+    hiding: Hiding, how: EstimatorChoice, protocol: str, fraction: float, n_maps: int
+) -> Evaluation:
+    summaries, design = hiding.summaries, hiding.design
+    folds = hiding.folds(_FOLDS if protocol == "hidden" else design.simulated)
+    may_train, may_test = hiding.by_seed(fraction)
+    if protocol == "leave-one-out":  # The compression must not have seen the test maps.
+        may_train = ~(may_test := hiding.held_out(fraction))
+        whole = how.built_on(kept(summaries, may_train))
+    surveys = _surveys(
+        hiding, may_test & np.isin(design.cosmology, np.concatenate(folds)), n_maps, how
     )
-    return Evaluation({name: truths[name] for name in predicted}, predicted, below)
+    cosmologies = design.cosmology[surveys[:, 0]]
+    parts, clusters = [], []
+    with (
+        progress.stage("Hiding cosmologies", len(folds)) as advance,
+        progress.reporting_to(None),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "the emulator leaves out")
+        for hidden in folds:
+            is_hidden = np.isin(design.cosmology, hidden)
+            if (are_own := np.isin(cosmologies, hidden)).any():
+                if protocol == "hidden":
+                    with with_one_hidden():
+                        fit = how.built_on(kept(summaries, may_train & ~is_hidden))
+                else:
+                    is_known = (may_train & is_hidden).any()
+                    fit = whole.without(design.cosmology_at(hidden[0])) if is_known else whole
+                parts.append(_scored(fit, summaries, surveys[are_own]))
+                clusters.append(cosmologies[are_own])
+            advance(1)
+    return replace(Evaluation.joined(parts), clusters=np.concatenate(clusters))
 
 
-def _leaving_out_each(
-    summaries: Summaries, choice: EstimatorChoice
-) -> Iterator[tuple[int, Estimator]]:
-    """(index, the fit without that cosmology), for those that the others surround."""
-    interior = np.flatnonzero(reaches(summaries) < _INTERIOR)
-    if not len(interior):
-        raise InputError("no cosmology lies well inside the others, so none can be left out")
-    whole = choice.built_on(summaries)
-    return ((i, whole.without(summaries.model(i))) for i in interior.tolist())
+def _with_scored_nuisances(result: Evaluation, summaries: Summaries, n_maps: int) -> Evaluation:
+    """A survey of several maps has no true value of what was drawn for each."""
+    unknown = set(summaries.labels) if n_maps > 1 else set()
+    tables = ("true", "predicted", "below", "widths", "suite_shares", "are_constrained")
+    changes: dict[str, Any] = {
+        key: {name: own for name, own in getattr(result, key).items() if name not in unknown}
+        for key in tables
+    }
+    return replace(result, **changes)
 
 
 def evaluate(
     summaries: Summaries,
-    estimator: str | None = None,
+    estimator: str | None = "emulator",
     *,
-    protocol: str = "held-out",
+    protocol: str = "hidden",
     test_fraction: float = TEST_FRACTION,
     n_maps: int = 1,
-    covariance: str = "varying",
+    parameters: Sequence[str] | None = None,
+    covariance: str | Summaries = "varying",
     fiducial: Cosmology | None = None,
     threads: int | None = None,
     device: str | None = None,
@@ -129,58 +156,60 @@ def evaluate(
     Parameters
     ----------
     estimator
-        ``template`` or ``emulator``. By default, templates if every statistic is an unsmoothed
-        histogram of the peaks of single maps, and otherwise the emulator.
+        ``emulator``, which `fit` uses; ``template``; or ``paper``, the template with the pseudo-inverse.
     protocol
-        ``held-out`` tests on realisations that the estimator has not seen. ``leave-one-out`` also
-        hides each interior cosmology in turn. ``paper`` tests on the maps that built the estimator,
-        which it overfits.
+        ``hidden`` builds the estimator anew without a tenth of the interior cosmologies at a time, and
+        tests it on those, with other seeds if they are shared. ``leave-one-out`` hides one at a time,
+        but keeps the compression. ``held-out`` tests on other maps of cosmologies that the estimator
+        knows, and ``paper`` on the very maps that built it; both flatter templates.
     test_fraction
-        The share of the realisation numbers to hold out.
+        The share of the seeds to hold out.
     n_maps
         How many maps are averaged for each prediction.
+    parameters
+        As in `Emulator`.
     covariance, fiducial
-        As in `TemplateFit`.
+        As in `TemplateFit`; or for the emulator, the summaries of a covariance set.
     """
     check_summaries(summaries)
     how = EstimatorChoice(
-        estimator or usual_estimator(summaries), covariance, fiducial, threads, device
+        estimator or "emulator", covariance, fiducial, threads, device, parameters
     )
-    train, test = train_and_test(summaries, protocol, test_fraction)
+    one_of("protocol", protocol, PROTOCOLS)
     n_maps = whole_number("n_maps", n_maps)
-    most = None if how.name == "template" else -(-_MOST_POSTERIORS // len(summaries))
-    counts = _survey_counts(test, n_maps, most)
-    if protocol != "leave-one-out":
-        result = score(how.built_on(train), *surveys_of(test, n_maps, most), n_maps)
-        if result.below and (inside := reaches(summaries) < _INTERIOR).any():
-            # No interval can hold a truth that lies on the prior's edge, so those do not count.
-            result.below.update({k: p[np.repeat(inside, counts)] for k, p in result.below.items()})
-        return result
-    parts = []
-    with (
-        progress.stage("Leaving out cosmologies", len(summaries)) as advance,
-        progress.reporting_to(None),
-    ):
-        for index, fit in _leaving_out_each(train, how):
-            if counts[index]:
-                parts.append(score(fit, *surveys_of(test.take([index]), n_maps, most), n_maps))
-            advance(1)
-    return Evaluation.joined(parts)
+    hiding = Hiding.of(summaries, parameters)
+    if protocol in ("hidden", "leave-one-out"):
+        result = _of_hidden_cosmologies(hiding, how, protocol, test_fraction, n_maps)
+    else:
+        every = np.ones(summaries.n_maps, bool)
+        is_test = every if protocol == "paper" else hiding.held_out(test_fraction)
+        result = _of_seen_cosmologies(
+            hiding, how, is_test, every if protocol == "paper" else ~is_test, n_maps
+        )
+    result = _with_scored_nuisances(result, summaries, n_maps)
+    return replace(
+        result, estimator=how.name, protocol=protocol, mock_redshifts=summaries.mock_redshifts
+    )
 
 
 def evaluate_all(
-    summaries: Summaries, estimator: str | None = None, **settings: Any
+    summaries: Summaries, estimator: str | None = "emulator", **settings: Any
 ) -> dict[str, Evaluation]:
     """Every row that ``wlpeaks evaluate`` prints, with the settings of `evaluate`.
 
-    The last is what `evaluate` gives: all the statistics together. With templates, each statistic
-    alone comes first, and the last row is left out if there are too few realisations for it.
+    The last is what `evaluate` gives: all the statistics together. Before it comes each statistic
+    alone, for templates or if all are unsmoothed peak histograms. The last row is then left out if
+    there are too few realisations for it.
     """
     check_summaries(summaries)
-    estimator = estimator or usual_estimator(summaries)
+    choice = EstimatorChoice(estimator or "emulator", settings.get("covariance", "varying"))
     scores = {
-        label: evaluate(summaries.select(*names), estimator, **settings)
-        for label, names in EstimatorChoice(estimator).groups(summaries).items()
+        label: evaluate(
+            summaries.select(*names),
+            estimator,
+            **settings | {"covariance": choice.selecting(names).covariance},
+        )
+        for label, names in choice.groups(summaries, comparing=True).items()
     }
     (together,) = all_together(summaries)
     if together not in scores:

@@ -12,7 +12,8 @@ from wlpeaks._runtime.digests import fingerprint
 from wlpeaks._types import Cosmology, PathLike
 from wlpeaks.errors import InputError, expect, warn
 from wlpeaks.forward.massmap import MassMap
-from wlpeaks.inference.estimators import EstimatorChoice, GivesPosteriors
+from wlpeaks.inference.emulator import Emulator
+from wlpeaks.inference.estimators import EstimatorChoice, GivesPosteriors, all_together
 from wlpeaks.inference.posterior import Posterior
 from wlpeaks.inference.templates import TemplateMatch
 from wlpeaks.io.maps import read_map
@@ -89,15 +90,18 @@ def _fields(
 
 
 def fit_all(
-    summaries: Summaries,
-    maps: Observed,
+    summaries: Summaries | Emulator,
+    maps: Observed = (),
     estimator: str = "emulator",
     *,
     each: bool = False,
     add_noise: bool = False,
     priors: Mapping[str, Any] | None = None,
+    fixed: Mapping[str, float] | None = None,
+    vector: ArrayLike | None = None,
+    n_maps: float | None = None,
     parameters: Sequence[str] | None = None,
-    covariance: str = "varying",
+    covariance: str | Summaries = "varying",
     fiducial: Cosmology | None = None,
     pixel_arcmin: float | None = None,
     key: str | None = None,
@@ -110,55 +114,81 @@ def fit_all(
     Parameters
     ----------
     estimator
-        ``emulator`` fits all the statistics together, and ``template`` each one alone.
+        ``emulator`` fits all the statistics together, and ``template`` or ``paper`` each one alone.
     each
         Whether to fit each map alone too. The survey of them all comes last.
+    vector, n_maps
+        In place of maps: a data vector that is the mean of so many maps, by default one.
     covariance, fiducial
-        As in `TemplateFit`.
+        As in `TemplateFit`; or for the emulator, the summaries of a covariance set.
     """
-    expect(summaries, Summaries, "wl.Summaries.load(path)")
-    summaries = summaries.with_parameters(parameters)
-    choice = EstimatorChoice(estimator, covariance, fiducial, threads, device)
+    choice = EstimatorChoice(estimator, covariance, fiducial, threads, device, parameters)
+    ready = summaries if isinstance(summaries, Emulator) else None
+    if ready and (parameters or covariance != "varying" or choice.is_template):
+        raise InputError(
+            "an emulator has its `parameters=` and `covariance=` already, and is no template; "
+            "fit from its summaries"
+        )
+    simulated = summaries.summaries if isinstance(summaries, Emulator) else summaries
+    expect(simulated, Summaries, "wl.Summaries.load(path)")
     if not isinstance(add_noise, bool | np.bool_):
         raise InputError(f"add_noise must be True or False, not {add_noise!r}")
-    if priors and estimator == "template":
-        raise InputError("`priors=` needs a posterior (`estimator='emulator'`)")
+    if (priors or fixed) and choice.is_template:
+        raise InputError("`priors=` and `fixed=` need a posterior (`estimator='emulator'`)")
+    how: dict[str, Any] = {
+        "add_noise": add_noise,
+        "seed": seed,
+        "threads": threads,
+        "device": device,
+    }
     singles = [
-        (
-            kappa.name,
-            summaries.measure(
-                kappa, add_noise=add_noise, seed=seed, threads=threads, device=device
-            ),
-            1,
-        )
-        for kappa in _fields(summaries, maps, pixel_arcmin, key)
+        (kappa.name, simulated.measure(kappa, **how), 1.0)
+        for kappa in _fields(simulated, maps, pixel_arcmin, key)
     ]
-    if not singles:
-        raise InputError("give at least one map")
+    if bool(singles) == (vector is not None):
+        raise InputError("give at least one map, or else a `vector=`")
+    if vector is None and n_maps is not None:
+        raise InputError("`n_maps=` is for a `vector=`; maps are counted")
+    if vector is not None:
+        if add_noise or np.shape(vector) != (simulated.n_bins,):
+            raise InputError(
+                f"`vector=` takes {simulated.n_bins} numbers, one for each bin, and no added noise; "
+                f"it has the shape {np.shape(vector)}"
+            )
+        singles = [("the vector", np.asarray(vector, float), 1.0 if n_maps is None else n_maps)]
     surveys = singles[:] if each or len(singles) == 1 else []
     if len(singles) > 1:
         surveys.append(("all", np.mean([y for _, y, _ in singles], axis=0), len(singles)))
     fits = []
-    for label, names in choice.groups(summaries).items():
-        built: Any = choice.built_on(summaries.select(*names))
-        for name, vector, n_maps in surveys:
-            y = vector[summaries.columns(*names)]
+    for label, names in (all_together(simulated) if ready else choice.groups(simulated)).items():
+        is_whole = len(names) == len(simulated.blocks)
+        built: Any = ready or choice.built_on(simulated if is_whole else simulated.select(*names))
+        for name, whole, count in surveys:
+            y = whole[simulated.columns(*names)]
             if isinstance(built, GivesPosteriors):
-                fits.append(Fit(name, label, built.posterior(y, n_maps, priors=priors, seed=seed)))
+                fits.append(
+                    Fit(
+                        name,
+                        label,
+                        built.posterior(y, count, priors=priors, fixed=fixed, seed=seed),
+                    )
+                )
             else:
-                fits.append(Fit(name, label, built.fit(y, n_maps)))
-    if estimator == "template" and not all(found.result.good_fit for found in fits):
+                fits.append(Fit(name, label, built.fit(y, count)))
+    if choice.is_template and not all(found.result.good_fit for found in fits):
         warn("bad fit: no simulation looks like these data, so do not trust such an estimate")
     return fits
 
 
 def fit(
-    summaries: Summaries,
+    summaries: Summaries | Emulator,
     maps: Observed,
     add_noise: bool = False,
     priors: Mapping[str, Any] | None = None,
+    fixed: Mapping[str, float] | None = None,
     *,
     parameters: Sequence[str] | None = None,
+    covariance: Summaries | None = None,
     pixel_arcmin: float | None = None,
     key: str | None = None,
     seed: int = 0,
@@ -169,15 +199,17 @@ def fit(
 
     Parameters
     ----------
+    summaries
+        The simulations, or an emulator of them.
     maps
         A file, `Map`, `MassMap` or array (..., ny, nx), or several. For redshift bins, give stacks, or
         the maps of each field in the bins' order.
     add_noise
         Whether to add the survey's noise, to try a simulated map.
-    priors
+    priors, fixed
         As in `Emulator.posterior`.
-    parameters
-        Those to fit, as in `Summaries.with_parameters`. By default, all that vary.
+    parameters, covariance
+        As in `Emulator`.
     pixel_arcmin, key
         As in `read_map`.
     seed
@@ -188,7 +220,9 @@ def fit(
         maps,
         add_noise=add_noise,
         priors=priors,
+        fixed=fixed,
         parameters=parameters,
+        covariance=covariance or "varying",
         pixel_arcmin=pixel_arcmin,
         key=key,
         seed=seed,

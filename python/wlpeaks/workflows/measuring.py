@@ -15,7 +15,7 @@ from wlpeaks._runtime import progress
 from wlpeaks._runtime.digests import fingerprint
 from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array, PathLike
-from wlpeaks.errors import InputError, expect
+from wlpeaks.errors import InputError, expect, valid_seed
 from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.survey import Survey
 from wlpeaks.io.formats import survey as survey_format
@@ -94,7 +94,13 @@ def _measure_chunk(
         done += len(realisations)
         results = Results(batch.is_constant, [], [])
         for name, pipeline, signals in zip(pipelines, batch.pipelines, batch.signals, strict=True):
-            draws = Draws.of(pipeline.seed, key, realisations)
+            # Maps that are never compared keep no record of their draws, so theirs are nominal.
+            is_loose = pipelines[name].survey.shape is None
+            draws = (
+                Draws.of(pipeline.seed, key, realisations)
+                if is_loose
+                else pipeline.draws(key, realisations)
+            )
             results.measured.append(pipeline.summarise(signals, draws, **where))
             if name in kept:
                 results.signals.append(signals.copy())
@@ -190,6 +196,17 @@ def started(
         yield pipelines, run
 
 
+def _with_other_noise(summaries: Summaries, seed: int) -> Pipeline:
+    expect(summaries, Summaries, "wl.Summaries.load(path)")
+    if summaries.pipeline is None:
+        raise InputError(
+            "the summaries in `same_as=` are from another tool, so they have no recipe"
+        )
+    return replace(
+        summaries.pipeline, seed=(summaries.pipeline.seed + 1 + valid_seed(seed)) % 2**64
+    )
+
+
 def measure(
     suite: Suite,
     measures: Measures | None = None,
@@ -199,6 +216,7 @@ def measure(
     boundary: str = "drop",
     pairs: bool = False,
     seed: int = 0,
+    same_as: Summaries | None = None,
     output: PathLike | None = None,
     overwrite: bool = False,
     skip_unreadable: bool = False,
@@ -225,6 +243,8 @@ def measure(
         For stacks, whether to measure each pair of redshift bins too.
     seed
         Fixes the shape noise.
+    same_as
+        Summaries whose survey, statistics and bins to use, with other noise: for a covariance set.
     output
         A file for the result. The run then saves as it goes, and carries on if it is repeated.
     skip_unreadable
@@ -235,7 +255,12 @@ def measure(
     expect(suite, Suite, "wl.open_suite(path)")
     run = Run(threads, device, executor).writing(output, overwrite, suite.files)
     suite, run = ready(suite, run, skip_unreadable)
-    pipeline = make_pipeline(suite, measures, survey, bins, boundary, seed, pairs)
+    if same_as is None:
+        pipeline = make_pipeline(suite, measures, survey, bins, boundary, seed, pairs)
+    elif measures is not None or bins is not None or pairs or Survey.of(survey).is_noisy:
+        raise InputError("`same_as=` sets the survey, the statistics and the bins; leave those out")
+    else:
+        pipeline = _with_other_noise(same_as, seed)
     with started(suite, pipeline, bins, run) as (pipelines, run):
         summaries = measure_many(suite, pipelines, run)[0][""]
         if run.output is not None:

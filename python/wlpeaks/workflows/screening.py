@@ -1,5 +1,7 @@
 """From the results of every map to summaries, without the maps that lack data."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from wlpeaks._types import Array
@@ -7,7 +9,7 @@ from wlpeaks.errors import InputError, warn
 from wlpeaks.statistics.pipeline import Pipeline
 from wlpeaks.statistics.summaries import AREA_TOLERANCE, Summaries, check_finite
 from wlpeaks.statistics.summary import Measured
-from wlpeaks.suites.suite import Suite
+from wlpeaks.suites.suite import Model, Suite
 
 
 def _faults(measured: Measured, area: Array, is_empty: Array) -> dict[int, str]:
@@ -16,6 +18,18 @@ def _faults(measured: Measured, area: Array, is_empty: Array) -> dict[int, str]:
     odd = np.flatnonzero((np.abs(shares - 1) > AREA_TOLERANCE).any(axis=1)).tolist()
     faults = {i: f"its usable area is {shares[i].min():.1%} of the other maps'" for i in odd}
     return faults | dict.fromkeys(np.flatnonzero(is_empty).tolist(), "every pixel is the same")
+
+
+def _drawn_values(pipeline: Pipeline, model: Model) -> Mapping[str, Array]:
+    """The values of the survey's parameters that each map was observed with."""
+    if pipeline.survey.shape is None:
+        return {}
+    values = pipeline.draws(model.key, model.realisations).values
+    for name in values.keys() & {*model.labels, *model.parameters}:
+        raise InputError(
+            f"{name} is a parameter of the survey; give the suite's column another name"
+        )
+    return values
 
 
 def screened(
@@ -47,14 +61,14 @@ def screened(
     binned = np.sum([m.values.sum(axis=0) for m in measured], axis=0)
     peaks = np.sum([m.peaks.sum(axis=0) for m in measured], axis=0)
     blocks = pipeline.blocks
+    models = [suite[i].take(rows) for i, rows in kept.items()]
+    labels = [{**model.labels, **_drawn_values(pipeline, model)} for model in models]
+    groups = [model.groups for model in models if model.groups is not None]
     summaries = Summaries(
         values=[measured[i].values[rows] for i, rows in kept.items()],
         parameters={name: values[list(kept)] for name, values in suite.parameters.items()},
-        realisations=[suite[i].realisations[rows] for i, rows in kept.items()],
-        labels={
-            name: [suite[i].labels[name][rows] for i, rows in kept.items()]
-            for name in suite[0].labels
-        },
+        realisations=[model.realisations for model in models],
+        labels={name: [own[name] for own in labels] for name in labels[0]},
         pipeline=pipeline,
         area=dict(zip(blocks, area.tolist(), strict=True)) if comparable else {},
         coverage={
@@ -64,6 +78,9 @@ def screened(
         },
         skipped=(*suite.unreadable, *skipped, *suite.skipped),
         source=suite.name,
+        groups=groups or None,
+        mock_redshifts=suite.geometry.mock_redshifts,
+        first_map=suite.first_map,
     )
     summaries.check_coverage()
     return summaries

@@ -2,6 +2,7 @@
 
 import shutil
 from concurrent.futures import Executor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -23,8 +24,9 @@ def _write(root: Path, model: Model, _: object) -> int:
         paths = [folder / map_name(z, number) for z in model.source.redshifts]
         if not all(path.exists() for path in paths):
             kappa = model.load(index)
-            for path, plane in zip(paths, kappa.data.reshape(-1, *kappa.shape[-2:]), strict=True):
-                write_map(path, plane, kappa.pixel_arcmin, overwrite=True)
+            planes = kappa.data.reshape(-1, *kappa.shape[-2:])
+            for path, plane, z in zip(paths, planes, kappa.mock_redshifts, strict=True):
+                write_map(path, replace(kappa, data=plane, mock_redshifts=(z,)), overwrite=True)
     return len(model)
 
 

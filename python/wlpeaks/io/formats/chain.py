@@ -1,4 +1,4 @@
-"""A chain as GetDist reads it: ROOT.txt with a row for each sample, and ROOT.paramnames."""
+"""A chain as GetDist reads it: ROOT.txt with a row for each sample, ROOT.paramnames, and ROOT.ranges."""
 
 import re
 from pathlib import Path
@@ -18,15 +18,17 @@ class StoredChain(NamedTuple):
     minus_log_posterior: Array
     samples: dict[str, Array]
     derived: tuple[str, ...]
+    ranges: dict[str, tuple[float, float]]
+    remarks: list[str]  # Comments under the header.
 
 
 def chain_paths(root: PathLike, overwrite: bool) -> list[Path]:
     stem = str(root).removesuffix(".txt")
-    return [check_output(stem + suffix, overwrite) for suffix in (".txt", ".paramnames")]
+    return [check_output(stem + suffix, overwrite) for suffix in (".txt", ".paramnames", ".ranges")]
 
 
 def write(root: PathLike, stored: StoredChain, overwrite: bool) -> None:
-    chain, names = chain_paths(root, overwrite)
+    chain, names, edges = chain_paths(root, overwrite)
     plain = {name: re.sub(r"\W", "_", name) for name in stored.samples}
     lines = []
     for name, plain_name in plain.items():
@@ -36,6 +38,9 @@ def write(root: PathLike, stored: StoredChain, overwrite: bool) -> None:
     table = np.column_stack([stored.weights, stored.minus_log_posterior, *stored.samples.values()])
     columns = " ".join(["weight", "minuslogpost", *plain.values()])
     header = f"wlpeaks chain, format version {VERSION}: {columns}"
+    header = "\n".join([header, *(" ".join(remark.split()) for remark in stored.remarks)])
+    ranges = (f"{plain[k]} {low:.9g} {high:.9g}\n" for k, (low, high) in stored.ranges.items())
     with atomic_output(chain, overwrite) as draft:
         np.savetxt(draft, table, "%.9g", header=header, encoding="utf-8")
         write_text(names, "".join(lines), overwrite)
+        write_text(edges, "".join(ranges), overwrite)

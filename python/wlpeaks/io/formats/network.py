@@ -8,7 +8,7 @@ from wlpeaks.forward.survey import Survey
 from wlpeaks.io import hdf5
 from wlpeaks.io.formats import survey as survey_format
 
-FORMAT = hdf5.Format("wlpeaks network", 1, "wlpeaks train")
+FORMAT = hdf5.Format("wlpeaks network", 2, "wlpeaks train")
 
 
 class StoredNetwork(NamedTuple):

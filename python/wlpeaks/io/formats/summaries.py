@@ -46,6 +46,9 @@ class StoredSummaries(NamedTuple):
     coverage: dict[str, float]
     skipped: tuple[str, ...]
     source: str
+    groups: list[Array] | None
+    mock_redshifts: tuple[float, ...]
+    first_map: str
 
 
 def statistic_record(config: dict[str, Any]) -> dict[str, Any]:
@@ -54,13 +57,13 @@ def statistic_record(config: dict[str, Any]) -> dict[str, Any]:
     return record if (config["kind"], config["kind_version"]) in _UNTAGGED else record | config
 
 
-def _write_pipeline(file: h5py.File, pipeline: StoredPipeline) -> None:
+def _write_pipeline(file: h5py.Group, pipeline: StoredPipeline) -> None:
     records = [statistic_record(config) for config in pipeline.statistics]
     settings = {"statistics": records, "boundary": pipeline.boundary, "seed": pipeline.seed}
     file["pipeline/settings"] = json.dumps(settings)
     survey_format.write(file.create_group("pipeline/survey"), pipeline.survey)
     if any("kind" in record for record in records):
-        file.attrs["format_version"] = 2
+        hdf5.needs_version(file, 2)
 
 
 def _read_pipeline(group: hdf5.Contents) -> StoredPipeline:
@@ -73,27 +76,37 @@ def _read_pipeline(group: hdf5.Contents) -> StoredPipeline:
     return StoredPipeline(survey, configs, settings["boundary"], settings["seed"])
 
 
-def write(path: PathLike, stored: StoredSummaries, overwrite: bool) -> None:
-    """A file has the lowest version that can hold it, so that more installations open it."""
+def fill(file: h5py.Group, stored: StoredSummaries) -> None:
     counts = [len(rows) for rows in stored.values]
     labels = [np.concatenate(by_model) for by_model in stored.labels.values()]
-    with hdf5.writing(path, FORMAT._replace(version=1), overwrite) as file:
-        first = stored.values[0]
-        table = file.create_dataset("values", (sum(counts), first.shape[1]), first.dtype)
-        for rows, end in zip(stored.values, np.cumsum(counts), strict=True):
-            table[end - len(rows) : end] = rows
-        file["rows_per_model"] = counts
-        file["realisations"] = np.concatenate(stored.realisations)
-        file["parameter_names"] = hdf5.text(stored.parameters)
-        file["parameters"] = np.reshape(list(stored.parameters.values()), (-1, len(counts))).T
-        file["label_names"] = hdf5.text(stored.labels)
-        file["labels"] = np.reshape(labels, (-1, sum(counts))).T
-        file["area"] = json.dumps(stored.area)
-        file["coverage"] = json.dumps(stored.coverage)
-        file["skipped"] = hdf5.text(stored.skipped)
-        file["source"] = hdf5.text([stored.source])
-        if stored.pipeline is not None:
-            _write_pipeline(file, stored.pipeline)
+    first = stored.values[0]
+    table = file.create_dataset("values", (sum(counts), first.shape[1]), first.dtype)
+    for rows, end in zip(stored.values, np.cumsum(counts), strict=True):
+        table[end - len(rows) : end] = rows
+    file["rows_per_model"] = counts
+    file["realisations"] = np.concatenate(stored.realisations)
+    file["parameter_names"] = hdf5.text(stored.parameters)
+    file["parameters"] = np.reshape(list(stored.parameters.values()), (-1, len(counts))).T
+    file["label_names"] = hdf5.text(stored.labels)
+    file["labels"] = np.reshape(labels, (-1, sum(counts))).T
+    file["area"] = json.dumps(stored.area)
+    file["coverage"] = json.dumps(stored.coverage)
+    file["skipped"] = hdf5.text(stored.skipped)
+    file["source"] = hdf5.text([stored.source])
+    if stored.pipeline is not None:
+        _write_pipeline(file, stored.pipeline)
+    if stored.groups is not None:
+        file["groups"] = np.concatenate(stored.groups)
+        hdf5.needs_version(file, 2)
+    if stored.mock_redshifts:
+        file["mock_redshifts"] = stored.mock_redshifts
+    if stored.first_map:
+        file["first_map"] = hdf5.text([stored.first_map])
+
+
+def write(path: PathLike, stored: StoredSummaries, overwrite: bool) -> None:
+    with hdf5.writing(path, FORMAT, overwrite) as file:
+        fill(file, stored)
 
 
 def read(file: hdf5.Contents) -> StoredSummaries:
@@ -110,4 +123,7 @@ def read(file: hdf5.Contents) -> StoredSummaries:
         coverage=json.loads(file["coverage"]),
         skipped=tuple(map(bytes.decode, file["skipped"])),
         source=file["source"][0].decode(),
+        groups=np.split(file["groups"], starts) if "groups" in file else None,
+        mock_redshifts=tuple(np.ravel(file.get("mock_redshifts", [])).tolist()),
+        first_map=file.get("first_map", [b""])[0].decode(),
     )

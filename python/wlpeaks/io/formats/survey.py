@@ -7,7 +7,14 @@ import h5py
 import numpy as np
 
 from wlpeaks.forward.survey import Survey
-from wlpeaks.io.hdf5 import Contents
+from wlpeaks.io.hdf5 import Contents, needs_version
+
+_AS_IN_VERSION_1 = {"noise_uncertainty": 0.0, "subtract_mean": False}
+
+
+def _of_version_2(survey: Survey) -> dict[str, Any]:
+    settings = {name: getattr(survey, name) for name in _AS_IN_VERSION_1}
+    return settings if survey.is_noisy and settings != _AS_IN_VERSION_1 else {}
 
 
 def record(survey: Survey) -> dict[str, Any]:
@@ -23,7 +30,7 @@ def record(survey: Survey) -> dict[str, Any]:
         "galaxies": survey.galaxies,
         "smoothing_arcmin": survey.smoothing_arcmin,
         "shape": survey.shape,
-    }
+    } | _of_version_2(survey)
 
 
 def write(group: h5py.Group, survey: Survey) -> None:
@@ -34,11 +41,15 @@ def write(group: h5py.Group, survey: Survey) -> None:
         else:
             settings[name] = value
     group["settings"] = json.dumps(settings)
+    if _of_version_2(survey):
+        needs_version(group, 2)
 
 
 def read(group: Contents) -> Survey:
     stored = json.loads(group["settings"])
     stored |= {name: group[name] for name in ("mask", "noise", "galaxies") if name in group}
+    is_noisy = stored["n_gal"] is not None or stored["noise"] is not None
+    later = {k: stored.get(k, v) for k, v in _AS_IN_VERSION_1.items() if is_noisy}
     return Survey(
         pixel_arcmin=stored["pixel_arcmin"],
         n_gal=stored["n_gal"],
@@ -50,4 +61,5 @@ def read(group: Contents) -> Survey:
         galaxies=stored["galaxies"],
         smoothing_arcmin=stored["smoothing_arcmin"],
         shape=stored["shape"],
+        **later,
     )

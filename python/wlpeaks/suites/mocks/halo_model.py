@@ -60,7 +60,9 @@ class HaloModel(MapSource):
     def load(self, item: int) -> Map:
         planes = _painter(self).paint(int(item))
         data = planes[0] if len(planes) == 1 else np.stack(planes)
-        return Map(data, 60 * self.field_deg / self.pixels, self.name(item))
+        return Map(
+            data, 60 * self.field_deg / self.pixels, self.name(item), mock_redshifts=self.redshifts
+        )
 
 
 def _per_shell(per_slice: Array) -> Array:
