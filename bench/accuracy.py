@@ -1,6 +1,6 @@
 """The errors and coverage of the estimators. Usage: python bench/accuracy.py [SECTION...]
 
-`massivenus` needs the histograms in the folder that WLPEAKS_TEST_DATA names, and `masked` the mask.
+`masked` needs the mask in the folder that WLPEAKS_TEST_DATA names.
 """
 
 import os
@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import wlpeaks as wl
-from timing import best_times, heading, row, run_sections
+from timing import heading, row, run_sections
 from wlpeaks._runtime.run import Run
 from wlpeaks.inference.estimators import EstimatorChoice
 from wlpeaks.workflows.binning import prepared
@@ -22,12 +22,18 @@ SEED = 2  # The preset was chosen on seed 1.
 NAMES = ("omega_m", "sigma_8", "S8")
 
 
+def is_interior(summaries: wl.Summaries) -> np.ndarray:
+    hiding = Hiding.of(summaries)
+    firsts = np.cumsum([0, *map(len, summaries.values)])[:-1]
+    return np.isin(hiding.design.cosmology[firsts], hiding.interior)
+
+
 def hidden_cosmologies(
     summaries: wl.Summaries, estimator: str, n_maps: int, folds: int, each: int
 ) -> wl.Evaluation:
     """Hide a share of the interior cosmologies in turn, and fit surveys of their held-out maps."""
     train, test = train_and_test(summaries, "held-out")
-    interior = np.flatnonzero(reaches(summaries) < 0.999)
+    interior = np.flatnonzero(is_interior(summaries))
     rng = np.random.default_rng(0)
     parts = []
     for hidden in (interior[fold::folds] for fold in range(folds)):
@@ -102,61 +108,6 @@ def mocks() -> None:
         print(f"\n{len(result) // 25} cosmologies were hidden, a fifth at a time.")
 
 
-def massivenus() -> None:
-    arrays = np.load(
-        Path(os.environ["WLPEAKS_TEST_DATA"], "histograms", "massivenus_peak_heights.npz")
-    )
-    summaries = wl.Summaries.from_arrays(
-        arrays["counts"], {k: arrays[k] for k in ("omega_m", "sigma_8", "m_nu")}
-    )
-    heading(
-        "MassiveNuS, RMSE × 1000:",
-        "Test",
-        "Maps",
-        "Estimator",
-        "Ω_m",
-        "σ_8",
-        "S8",
-        "In 68%",
-        "In 95%",
-    )
-    for n_maps, estimator in [(1, "emulator"), (37, "emulator"), (37, "template")]:
-        result = hidden_cosmologies(summaries, estimator, n_maps, 21, 40)
-        row(
-            "hidden cosmologies",
-            n_maps,
-            estimator,
-            *(1e3 * result.rmse[k] for k in NAMES),
-            shares(result, 0.68),
-            shares(result, 0.95),
-        )
-        if n_maps == 1:
-            by_prior = result.coverage(0.68)["m_nu"]
-    emulator, run = wl.Emulator(summaries), arrays["independent_run"]
-    for n_maps in (1, 37):
-        y = run[: len(run) // n_maps * n_maps].reshape(-1, n_maps, run.shape[1]).mean(axis=1)
-        result = score(emulator, y, {"omega_m": 0.3, "sigma_8": 0.8523, "m_nu": 0}, n_maps)
-        row(
-            "independent run",
-            n_maps,
-            "emulator",
-            *(1e3 * result.rmse[k] for k in NAMES),
-            shares(result, 0.68),
-            shares(result, 0.95),
-        )
-    print(
-        f"\nThe independent run's bias at 37 maps: {result.bias}. m_nu's 68% intervals cover {by_prior:.0%}."
-    )
-    build, posterior = best_times(
-        lambda: wl.Emulator(summaries).posterior(y[0], 37),
-        lambda: emulator.posterior(y[0], 37).as_dict(),
-    )
-    print(
-        f"Building the emulator takes {build:.2f} s, and a posterior with its intervals "
-        f"{posterior * 1e3:.0f} ms."
-    )
-
-
 def masked() -> None:
     """A real mask at 0.81', with noise that varies by a factor of two, through shear and inversion."""
     mask = (
@@ -177,4 +128,4 @@ def masked() -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections([mocks, massivenus, masked], sys.argv[1:])
+        run_sections([mocks, masked], sys.argv[1:])

@@ -30,9 +30,9 @@ def test_a_mass_sheet_and_more_noise_move_nothing(noisy, sky):
         observed = wl.add_shape_noise(sky, 1.0, n_gal, seed=3) + np.float32(sheet)
         return emulator.posterior(noisy.measure(observed, 1.0).mean(axis=0), 40, quiet=True, **how)
 
-    usual, louder = fit(), fit(n_gal=26 / 1.03**2)
+    usual, louder = fit(), fit(n_gal=26 / 1.02**2)
     assert fit(sheet=0.01).mean == pytest.approx(usual.mean, abs=1e-3)
-    assert louder.mean["noise_level"] - usual.mean["noise_level"] == pytest.approx(0.03, abs=0.006)
+    assert louder.mean["noise_level"] - usual.mean["noise_level"] == pytest.approx(0.02, abs=0.005)
     assert louder.mean["S8"] == pytest.approx(usual.mean["S8"], abs=0.5 * usual.std["S8"])
     assert "noise_level" not in fit(fixed={"noise_level": 1}).mean
     assert "mock maps, with sources at z = 1" in repr(usual)

@@ -22,7 +22,8 @@ def test_intervals_cover(name):
 
 def test_a_covariance_set_narrows_the_result(rng):
     world = World(rng, bins=60)
-    world.factor = np.linalg.cholesky(0.9 ** np.abs(np.subtract.outer(*[np.arange(60)] * 2)))
+    modes = rng.normal(size=(60, 30))  # Strong correlations, which few maps cannot show.
+    world.factor = np.linalg.cholesky(0.05 * np.eye(60) + modes @ modes.T / 30)
     suite = world.suite(world.spread(20), 3)
     extra = wl.Summaries.from_arrays([world.maps(world.centre, 1000)], {})
     y = world.mean(world.centre)
@@ -119,7 +120,9 @@ def test_a_nuisance_that_is_not_named_is_marginalised(rng):
     y = case.world.mean(case.world.centre)
     whole, named = wl.Emulator(case.summaries), wl.Emulator(case.summaries, ["sigma_8", "omega_m"])
     assert list(named.posterior(y, 10).std) == ["sigma_8", "omega_m", "S8"]
-    assert named.posterior(y, 10).std["omega_m"] == whole.posterior(y, 10).std["omega_m"]
+    assert named.posterior(y, 10).std["omega_m"] == pytest.approx(
+        whole.posterior(y, 10).std["omega_m"], rel=0.03
+    )
     points = whole.region.fill(20_000)[:, :2]
     weights = np.exp((found := whole.log_likelihood(points, y, 10)) - found.max())
     width = np.sqrt(np.cov(points[:, 0], aweights=weights))

@@ -134,7 +134,7 @@ def fitted_names(values: Mapping[str, Array], wanted: Sequence[str] | None = Non
         if missing := [name for name in names if name not in values or np.ptp(values[name]) == 0]:
             raise InputError(
                 f"{', '.join(missing)} is not among the parameters that vary: "
-                f"{', '.join(fitted_names(values))}"
+                f"{', '.join(name for name in values if np.ptp(values[name]))}"
             )
         return names
     meanings = {name: canonical_name(name) for name in values if np.ptp(values[name]) > 0}

@@ -105,7 +105,7 @@ class Minima(NamedTuple):
     negated: Any
 
 
-Kernel = Callable[[Any, Any, Noise | None], Any]
+Kernel = Callable[[Any, Any, Any], Any]
 
 
 def _is_periodic(boundary: str) -> bool:

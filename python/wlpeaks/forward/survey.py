@@ -225,7 +225,7 @@ class Survey:
             return
         known = np.isfinite(kappa.noise) & (True if self.mask is None else self.mask)
         theirs, ours = kappa.noise[known], np.broadcast_to(self.sigma, kappa.shape)[known]
-        difference = np.linalg.norm(theirs - ours) / max(np.linalg.norm(theirs), 1e-30)
+        difference = np.linalg.norm(theirs - ours) / max(float(np.linalg.norm(theirs)), 1e-30)
         if difference > _NOISE_TOLERANCE:
             raise InputError(
                 f"{kappa.name} has another noise map, which differs from the simulations' by "

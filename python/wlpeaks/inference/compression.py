@@ -202,8 +202,8 @@ def cross_fitted(
     in_suite = design.cosmology < design.simulated
     middle = in_suite.astype(np.float32) @ values / in_suite.sum()
     components = np.empty((len(design), directions.shape[1]))
-    for own, weights in zip(members, axes.astype(np.float32), strict=True):
-        components[own] = values[own] @ weights - middle @ weights
+    for maps, weights in zip(members, axes.astype(np.float32), strict=True):
+        components[maps] = values[maps] @ weights - middle @ weights
     residuals = components - basis @ (basis.T @ components)
     rotation = _principal_axes(components[in_suite], residuals.T @ residuals / freedom)
     axes = axes.mean(axis=0) @ rotation / rows.unit[:, None]

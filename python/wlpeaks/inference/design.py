@@ -59,7 +59,7 @@ def split_names(
     labels = {name: summaries.per_map(name) for name in summaries.labels}
     nuisances = [name for name in every if name not in cosmological]
     nuisances += [name for name, values in labels.items() if np.ptp(values) > 0]
-    if wanted is None:
+    if not wanted:
         return [name for name in every if name in cosmological], nuisances
     chosen = [name for name in fitted_names(columns | labels, wanted) if name not in nuisances]
     if not chosen:
@@ -69,7 +69,7 @@ def split_names(
 
 def _repeats(rows: Array) -> Array | None:
     """A number for each distinct row, if more rows are equal than chance would make so."""
-    weights = np.random.default_rng(0).normal(size=rows.shape[1])
+    weights = np.random.default_rng(0).standard_normal([rows.shape[1]])
     leading = slice(0, None, rows.shape[1] // 64 + 1)
     if len(np.unique((rows[:, leading] * weights[leading]).sum(axis=1))) == len(rows):
         return None

@@ -10,7 +10,7 @@ from wlpeaks.inference.design import first_of_each
 from wlpeaks.inference.means import Means
 from wlpeaks.inference.process import GaussianProcess
 from wlpeaks.inference.regression import Noise
-from wlpeaks.inference.sharing import Pairs, Sharing
+from wlpeaks.inference.sharing import Sharing, pair_covariance
 
 _ENOUGH_SKIES = 3000
 _SKIES_PER_COMPONENT = 60
@@ -104,7 +104,7 @@ class Scatter:
             | (design.cosmology >= design.simulated) & self._is_usable[design.cosmology]
         )
         residuals = self._residuals[rows]
-        seeds = Pairs.among(residuals, design.seed[rows], design.sky[rows]).covariance
+        seeds = pair_covariance(residuals, design.seed[rows], design.sky[rows])
         variances, axes = np.linalg.eigh(seeds)
         # Shared seeds leave each cosmology's mean with the same degree of freedom.
         free = self._freedom[design.cosmology[rows[first_of_each(design.sky[rows])]]].mean()

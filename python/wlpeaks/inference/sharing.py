@@ -21,19 +21,12 @@ def _squared_sums(residuals: Array, labels: Array) -> tuple[Array, int]:
     return sums.T @ sums, int((np.bincount(labels) ** 2).sum())
 
 
-class Pairs(NamedTuple):
-    """The covariance of two different maps, and the number of such ordered pairs."""
-
-    covariance: Array
-    count: int
-
-    @classmethod
-    def among(cls, residuals: Array, same: Array, different: Array) -> "Pairs":
-        """Of the pairs that agree in one label and differ in another, finer one."""
-        if np.count_nonzero(np.bincount(same)) == np.count_nonzero(np.bincount(different)):
-            return cls(np.zeros((residuals.shape[1],) * 2), 0)
-        (outer, every), (inner, own) = (_squared_sums(residuals, k) for k in (same, different))
-        return cls((outer - inner) / max(every - own, 1), every - own)
+def pair_covariance(residuals: Array, same: Array, different: Array) -> Array:
+    """The covariance of two maps that agree in one label and differ in another, finer one."""
+    if np.count_nonzero(np.bincount(same)) == np.count_nonzero(np.bincount(different)):
+        return np.zeros((residuals.shape[1],) * 2)
+    (outer, every), (inner, own) = (_squared_sums(residuals, k) for k in (same, different))
+    return (outer - inner) / (every - own)
 
 
 class Sharing(NamedTuple):
@@ -46,11 +39,9 @@ class Sharing(NamedTuple):
     def of(cls, design: Design, residuals: Array) -> "Sharing":
         """The mean over the residuals' columns."""
         scaled = residuals / np.maximum(np.sqrt((residuals**2).mean(axis=0)), 1e-30)
-        seed = Pairs.among(scaled, design.seed, design.sky)
-        sky = Pairs.among(scaled, design.sky, np.arange(len(design)))
-        of_seed, of_sky = (
-            float(np.clip(np.diag(p.covariance).mean(), 0, 0.999)) for p in (seed, sky)
-        )
+        seed = pair_covariance(scaled, design.seed, design.sky)
+        sky = pair_covariance(scaled, design.sky, np.arange(len(design)))
+        of_seed, of_sky = (float(np.clip(np.diag(p).mean(), 0, 0.999)) for p in (seed, sky))
         return cls(max(of_sky, of_seed), of_seed)
 
     def independent_maps(self, design: Design, rows: Array | slice = slice(None)) -> float:

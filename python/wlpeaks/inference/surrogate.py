@@ -52,19 +52,16 @@ class Surrogate:
         points = design.points
         dims = points.shape[1]
         even = np.ones(len(design.cosmologies))
-        rough = coordinates or Coordinates.spanning(
-            points, np.ones(dims), design.are_spread, usual_length(dims)
+        rough = Coordinates.spanning(points, np.ones(dims), design.are_spread, usual_length(dims))
+        first = Scatter(
+            Means(Averages(design, Sharing(), components, even), Kernel(points, rough), even)
         )
-        kernel = Kernel(points, rough)
-        first = Scatter(Means(Averages(design, Sharing(), components, even), kernel, even))
         self._sharing, self._scales = first.sharing, first.own_scales
         averages = Averages(design, self._sharing, components, self._scales)
         if coordinates is None:
             targets = averages.means[: len(points)]
-            kernel = Kernel(
-                points, choose_coordinates(design, targets, *noise_of(averages, self._scales))
-            )
-        self.kernel = kernel
+            coordinates = choose_coordinates(design, targets, *noise_of(averages, self._scales))
+        self.kernel = kernel = Kernel(points, coordinates)
         self.means = Means(averages, kernel, self._scales)
         self.scatter = Scatter(self.means)
         self._weights = np.column_stack([self.means.process.weights, self.scatter.weights])

@@ -34,7 +34,7 @@ def named(names: Sequence[str], patterns: Sequence[str]) -> list[str]:
 
 
 def _bounds(name: str, limits: Limits) -> tuple[float, float]:
-    low, high = limits if np.shape(limits) == (2,) else (np.nan, np.nan)
+    low, high = limits if np.array(limits, object).shape == (2,) else (np.nan, np.nan)
     low, high = -np.inf if low is None else float(low), np.inf if high is None else float(high)
     if not low <= high:
         raise InputError(f"`{name}=` needs a lower and an upper limit, not {limits!r}")

@@ -317,7 +317,7 @@ class Summaries:
 
         Models that then coincide become one, and what the others did becomes part of its scatter.
         """
-        if names is None:
+        if not names:
             return self
         known = with_s8(self.parameters)
         chosen = {

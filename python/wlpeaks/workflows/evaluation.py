@@ -203,14 +203,10 @@ def evaluate_all(
     """
     check_summaries(summaries)
     choice = EstimatorChoice(estimator or "emulator", settings.get("covariance", "varying"))
-    scores = {
-        label: evaluate(
-            summaries.select(*names),
-            estimator,
-            **settings | {"covariance": choice.selecting(names).covariance},
-        )
-        for label, names in choice.groups(summaries, comparing=True).items()
-    }
+    scores = {}
+    for label, names in choice.groups(summaries, comparing=True).items():
+        own: dict[str, Any] = settings | {"covariance": choice.selecting(names).covariance}
+        scores[label] = evaluate(summaries.select(*names), estimator, **own)
     (together,) = all_together(summaries)
     if together not in scores:
         try:
