@@ -16,6 +16,7 @@ from wlpeaks._runtime.run import Run
 from wlpeaks.inference.estimators import EstimatorChoice
 from wlpeaks.workflows.binning import prepared
 from wlpeaks.workflows.evaluation import score, train_and_test
+from wlpeaks.workflows.hiding import Hiding
 from wlpeaks.workflows.measuring import make_pipeline, measure_many
 
 SEED = 2  # The preset was chosen on seed 1.

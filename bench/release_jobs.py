@@ -80,7 +80,8 @@ def forecast(measures: list[str] | None, surveys: int) -> Job:
     mocks = wl.mock_suite(8, 160, pixels=204)
     maps = [[kappa.data for kappa in model] for model in mocks]
     suite = wl.array_suite(maps, mocks.parameters, mocks.geometry.pixel_arcmin)
-    run = partial(wl.forecast, suite, measures, surveys=surveys, threads=1)
+    how = {"estimator": "template" if measures else "emulator", "protocol": "held-out"}
+    run = partial(wl.forecast, suite, measures, surveys=surveys, threads=1, **how)
     return lambda: [result.rmse["S8"] for result in run().values()], None
 
 

@@ -25,7 +25,7 @@ suite = wl.open_suite(folder / "suite.csv", pixel_arcmin=60 / 64)
 survey = wl.Survey(pixel_arcmin=1.0, n_gal=30)
 summaries = wl.measure(suite, "multiscale", survey, output=folder / "summaries.h5")
 
-# 3. Check the method on realisations that it has not seen, before trusting it.
+# 3. Check the method on cosmologies that it has not seen, before trusting it.
 check = wl.evaluate(summaries)
 print(f"One map gives S8 to {check.rmse['S8']:.3f}.")
 print(f"Its 68% intervals hold the truth {check.coverage(0.68)['S8']:.0%} of the time.")
