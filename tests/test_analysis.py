@@ -13,7 +13,7 @@ from wlpeaks.workflows.forecasting import reuse_variance
 
 @pytest.fixture(scope="module")
 def noisy(grid_suite):
-    return wl.measure(grid_suite, survey="lsst")
+    return replace(wl.measure(grid_suite, survey="lsst"), mock_redshifts=(1.0,))
 
 
 @pytest.fixture(scope="module")
@@ -164,4 +164,4 @@ def test_an_emulator_a_vector_and_priors_on_the_command_line(
 
 
 def test_mocks_on_disk_are_known_as_mocks(suite_folder):
-    assert wl.open_suite(suite_folder).geometry.mock_redshifts == (1.0,)
+    assert wl.measure(wl.open_suite(suite_folder)).mock_redshifts == (1.0,)

@@ -159,3 +159,53 @@ def test_limits_are_refused_at_once():
         wl.Emulator(wl.Summaries.from_arrays(np.zeros((5, 2, 9000)), {"a": range(5)}))
     with pytest.raises(wl.InputError, match="mask"):
         wl.Summaries.from_arrays([np.ma.masked_less(np.eye(3), 1)] * 2, {"a": [1, 2]})
+
+
+def width_of(world, summaries, n_maps=4, covariance=None, **how):
+    emulator = wl.Emulator(summaries, covariance=covariance)
+    return emulator.posterior(world.mean(world.centre), n_maps, quiet=True, **how).std["omega_m"]
+
+
+@pytest.mark.parametrize("labels", [{}, {"Om": [0.3], "si": [0.65]}])
+def test_a_covariance_set_where_maps_scatter_less_shrinks_nothing(rng, labels):
+    world = World(rng, scatter_power=3)
+    suite = world.suite(world.spread(40), 100)
+    extra = wl.Summaries.from_arrays([world.maps(np.array([0.3, 0.65]), 1000)], labels)
+    assert width_of(world, suite, covariance=extra) == pytest.approx(
+        width_of(world, suite), rel=0.1
+    )
+
+
+def test_scatter_may_depend_on_a_nuisance(rng):
+    world = World(rng)
+    points, drawn = world.spread(30), rng.uniform(-2, 2, (30, 200))
+    normals = world.normals(30, 200) * np.exp(0.25 * drawn)[..., None]
+    values = [world.maps(p, None, normals=own) for p, own in zip(points, normals, strict=True)]
+    suite = world.summaries(points, values, A=drawn)
+    low, high = (width_of(world, suite, fixed={"A": a}) for a in (-1.5, 1.5))
+    assert high / low == pytest.approx(np.exp(0.75), rel=0.1)
+
+
+def test_one_sky_of_each_cosmology_with_a_grid_of_nuisances(rng):
+    world = World(rng)
+    points = world.spread(150)
+    suite = world.suite(points, 1)
+    thrice = world.summaries(np.tile(points, (3, 1)), suite.values * 3, A=np.repeat([0, 1, 2], 150))
+    assert width_of(world, thrice) == pytest.approx(width_of(world, suite), rel=0.2)
+
+
+def test_a_cosmology_that_alone_has_a_nuisance_is_never_hidden(rng):
+    case = nuisance("at one cosmology")(rng)
+    assert "A_IA" in wl.evaluate(case.summaries, n_maps=100).rmse
+    with pytest.raises(wl.InputError, match="A_IA varies at no other"):
+        wl.Emulator(case.summaries).without((0.3, 0.8))
+
+
+def test_a_rounded_constant_is_no_bad_fit_and_vectors_with_no_scatter_are_refused(rng):
+    world = World(rng)
+    points = world.spread(40)
+    padded = [np.pad(world.maps(p, 50), [(0, 0), (0, 1)], constant_values=1 / 3) for p in points]
+    emulator = wl.Emulator(world.summaries(points, padded))
+    assert emulator.posterior(np.r_[world.mean(world.centre), 0.333333], 1000).good_fit
+    with pytest.raises(wl.InputError, match="covariance="):
+        wl.Emulator(world.summaries(points, world.mean(points)[:, None]))

@@ -184,6 +184,7 @@ def fit(
     fits: list[Any] = fit_all(simulated, maps, estimator, **how | source.settings(how))
     if estimator == "emulator":
         _print_posteriors(fits, as_json)
+        print_remarks(() if as_json else (f"with the prior {text}" for text in priors))
     else:
         _print_matches(fits, mock_remarks(simulated.mock_redshifts), as_json)
     if chains:

@@ -49,6 +49,8 @@ def summaries_facts(summaries: Any) -> dict[str, Any]:
     if pipeline := summaries.pipeline:
         facts |= {"survey": pipeline.survey.describe(), "boundary": pipeline.boundary}
         facts |= {"seed": pipeline.seed, "source": summaries.source}
+    if summaries.mock_redshifts:
+        facts["mock_redshifts"] = summaries.mock_redshifts
     if summaries.labels:
         facts["varying_by_map"] = list(summaries.labels)
     return facts | {"skipped": summaries.skipped}

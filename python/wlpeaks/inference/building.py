@@ -79,8 +79,6 @@ def _check_covariance_set(summaries: Summaries, covariance: Summaries) -> None:
             "the covariance set has another survey, other statistics or other bins; "
             "measure it with `same_as=` the suite's summaries"
         )
-    if covariance.n_maps < 2 * len(covariance):
-        raise InputError("a covariance set needs several maps of each of its cosmologies")
     firsts = {rows[0].tobytes() for rows in summaries.values if len(rows)}
     if summaries.n_bins > 3 and any(rows[0].tobytes() in firsts for rows in covariance.values):
         raise InputError("the covariance set repeats the suite's own maps, which it uses already")
@@ -88,6 +86,8 @@ def _check_covariance_set(summaries: Summaries, covariance: Summaries) -> None:
 
 def _check_design(design: Design) -> None:
     dims = len(design.cosmological)
+    if len(extra := design.skies[design.simulated :]) and extra.max() < 2:
+        raise InputError("a covariance set needs several independent maps of one cosmology")
     _check_limit(
         design.simulated, MAX_COSMOLOGIES, "cosmologies", "choose some with `Summaries.take`"
     )
@@ -111,6 +111,19 @@ def _check_independent_maps(design: Design, sharing: Sharing) -> None:
         )
 
 
+def _check_scatter(surrogate: Surrogate) -> None:
+    """With no repeats, the rough fit's misses stand for the scatter, and must not be smooth."""
+    is_smooth = (
+        np.median(surrogate.means.process.fit.noise) < 0.02
+        or surrogate.components.std(axis=0).max() > 1e4
+    )
+    if len(surrogate.design) == surrogate.design.simulated and is_smooth:
+        raise InputError(
+            "these vectors hardly scatter, so they are means or share one seed; "
+            "give single maps, or a covariance set (`covariance=`)"
+        )
+
+
 def _non_empty(summaries: Summaries) -> Summaries:
     present = [i for i, rows in enumerate(summaries.values) if len(rows)]
     return summaries if len(present) == len(summaries) else summaries.take(present)
@@ -121,7 +134,7 @@ def _without_outliers(built: Built) -> Built:
     for _ in range(min(built.surrogate.design.simulated // 20, _MOST_OUTLIERS)):
         design = built.surrogate.design
         worst = built.surrogate.outlier(np.flatnonzero(Region(design).reach(design.points) < 0.8))
-        if worst is None:
+        if worst is None or design.lost_without(np.array([worst])):
             break
         built = built.dropping(np.array([worst]))
         built.outliers = [*built.outliers, design.cosmology_at(worst)]
@@ -158,6 +171,7 @@ def build(
         _check_independent_maps(design, sharing)
         compression, components = cross_fitted(rows, design, pilot, sharing)
         surrogate = Surrogate(design, components)
+        _check_scatter(surrogate)
         every = np.arange(len(design))
         return _without_outliers(
             Built(summaries, covariance, names, compression, surrogate, every, [], rows)

@@ -13,6 +13,8 @@ from wlpeaks.parameters import CORE, KNOWN_NAMES, canonical_name, fitted_names, 
 from wlpeaks.polynomials import monomials
 from wlpeaks.statistics.summaries import Summaries
 
+_FEW_MODELS = 4
+
 
 def numbered(*columns: Array) -> Array:
     """Numbers from 0 that are equal where all the columns are."""
@@ -79,7 +81,7 @@ def _repeats(rows: Array) -> Array | None:
     return numbers if len(rows) - (numbers.max() + 1) > 2 * by_chance + 2 else None
 
 
-def _groups(summaries: Summaries, cosmology: Array) -> Array:
+def _groups(summaries: Summaries, cosmology: Array, is_on_a_grid: bool = False) -> Array:
     """Each map's group. Without the user's, it is the realisation number of its first copy."""
     if summaries.groups is not None:
         return np.concatenate(summaries.groups)
@@ -88,10 +90,10 @@ def _groups(summaries: Summaries, cosmology: Array) -> Array:
         copies = _repeats(rows) if len(rows) > 3 else None
         by_model.append(numbers if copies is None else numbers[first_of_each(copies)][copies])
     groups = np.concatenate(by_model)
-    # Where each map is a model of its own, all have the same number, which then says nothing.
+    # Where each of many maps is a model of its own, all have the same number, which then says nothing.
     distinct = np.bincount(cosmology[first_of_each(numbered(cosmology, groups))])
-    is_unnumbered = (distinct == 1)[cosmology] & (np.bincount(cosmology) > 1)[cosmology]
-    return np.where(is_unnumbered, -1 - np.arange(len(groups)), groups)
+    is_unnumbered = ((distinct == 1) & (np.bincount(cosmology) > _FEW_MODELS))[cosmology]
+    return np.where(is_unnumbered & (not is_on_a_grid), -1 - np.arange(len(groups)), groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,17 +135,29 @@ class Design:
         table = np.column_stack([summaries.per_map(name) for name in cosmological + nuisances])
         dims = len(cosmological)
         cosmology = numbered(*table[:, :dims].T)
-        groups = numbered(_groups(summaries, cosmology))
+        is_on_a_grid = bool(nuisances) and 2 * len(np.unique(table[:, dims:], axis=0)) <= len(table)
+        groups = numbered(_groups(summaries, cosmology, is_on_a_grid))
         simulated = int(cosmology.max()) + 1
         if covariance is not None:
-            known = {*with_s8(covariance.parameters), *covariance.labels}
+            known = {
+                canonical_name(k): k for k in [*with_s8(covariance.parameters), *covariance.labels]
+            }
             usual = np.median(table, axis=0)
             extra = [
-                covariance.per_map(name) if name in known else np.full(covariance.n_maps, value)
-                for name, value in zip(cosmological + nuisances, usual, strict=True)
+                covariance.per_map(known[name])
+                if name in known
+                else np.full(covariance.n_maps, value)
+                for name, value in zip(
+                    map(canonical_name, cosmological + nuisances), usual, strict=True
+                )
             ]
-            model = np.repeat(np.arange(len(covariance)), list(map(len, covariance.values)))
-            own = numbered(model)
+            own = numbered(
+                np.zeros(covariance.n_maps), *map(covariance.per_map, covariance.parameters)
+            )
+            if not covariance.parameters:
+                own = numbered(
+                    np.repeat(np.arange(len(covariance)), list(map(len, covariance.values)))
+                )
             table = np.vstack([table, np.column_stack(extra)])
             cosmology = np.append(cosmology, simulated + own)
             groups = np.append(groups, groups.max() + 1 + numbered(_groups(covariance, own)))
@@ -189,8 +203,18 @@ class Design:
     def cosmology_at(self, index: int) -> dict[str, float]:
         return dict(zip(self.cosmological, self.cosmologies[index].tolist(), strict=True))
 
+    def lost_without(self, hidden: Array) -> list[str]:
+        """The nuisances that vary at no cosmologies but these."""
+        others = self.nuisance[~np.isin(self.cosmology, hidden) & (self.cosmology < self.simulated)]
+        return [name for name, own in zip(self.nuisances, others.T, strict=True) if not np.ptp(own)]
+
+    def check_can_hide(self, hidden: Array) -> None:
+        if lost := self.lost_without(hidden):
+            raise InputError(f"{', '.join(lost)} varies at no other cosmology")
+
     def without(self, hidden: Array) -> tuple["Design", Array]:
         """The design without these cosmologies of the suite, and the rows that remain."""
+        self.check_can_hide(hidden)
         rows = np.flatnonzero(~np.isin(self.cosmology, hidden))
         reduced = replace(
             self,

@@ -136,6 +136,8 @@ class Emulator:
                     f"theta needs a last axis of ({', '.join(self.names)}), not the shape {array.shape}"
                 )
             theta = dict(zip(names, np.moveaxis(array, -1, 0), strict=True))
+        if len(set(map(canonical_name, theta))) < len(theta):
+            raise InputError("theta gives one parameter twice, in two spellings")
         known = [*with_s8(dict.fromkeys([*self._all, *self.summaries.parameters], 1.0))]
         values = with_s8(
             {resolved(k, known, "a value of"): np.asarray(v, float) for k, v in theta.items()}
@@ -337,6 +339,8 @@ class Emulator:
         columns = space.named(found.points)
         derived = tuple(name for name in columns if name not in self._all)
         shown = [name for name in (*self.names, *derived) if name in columns]
+        if not shown:
+            raise InputError("every parameter is fixed, so there is nothing to infer")
         quality = dict.fromkeys(("chi2", "dof", "p_value"), np.nan)
         if test_fit:
             best = space.complete(found.points[[found.log_density.argmax()]])

@@ -56,7 +56,7 @@ class WholeVector:
         scatter = self._surrogate.scatter
         rows = scatter.near(anchor).rows
         rows = rows[thinned(len(rows), most or len(rows))]
-        scales = scatter.own_scales[self._surrogate.design.cosmology[rows], None]
+        scales = scatter.map_scales[rows, None]
         return self._means.residuals(rows) * np.sqrt(scatter.level / scales)
 
     def covariance(self, point: Array) -> Array:
@@ -86,7 +86,10 @@ class WholeVector:
         neighbours = scatter.nearest(surrogate.means.process(design.points[[anchor]]))[:12]
         known = np.sqrt(1 - np.minimum(fit.freedom[neighbours], 1))
         errors = (fit.errors[neighbours] * known)[:, self._varies]
-        others = self._other_variances(point, n_maps)[self._varies] + (errors**2).mean(axis=0)
+        of_model = np.maximum(
+            sum(self._means.variances(point))[self._varies], (errors**2).mean(axis=0)
+        )
+        others = of_model + (self._rows.resolution[self._varies] / n_maps) ** 2
         sigma = np.sqrt((maps**2).mean(axis=0) + others)
         bins = len(sigma)
         dof = near.dof * len(maps) / len(near.rows)
@@ -101,7 +104,15 @@ class WholeVector:
             )
         squares = (null.whitened(maps) ** 2).sum(axis=1) * null.bias
         alike = np.linalg.svd(null.whitened(errors), compute_uv=False) ** 2 / len(errors)
-        return null._replace(spread=max((squares.var() + 2 * alike @ alike) / bins, 2.0))
+        # The allowance for a stray count is no part of the sum's mean.
+        from_model = (
+            (of_model / sigma**2).sum()
+            if null.factor is None
+            else (null.whitened(np.diag(of_model**0.5)) ** 2).sum()
+        )
+        mean = np.clip((squares.mean() / null.bias + from_model) / bins, 0.5, 1)
+        spread = max((squares.var() + 2 * alike @ alike) / bins / mean**2, 2.0)
+        return null._replace(spread=spread, bias=null.bias * mean)
 
     def tests(self, y: Array, n_maps: float, best: Array, steps: Array) -> tuple[list[float], int]:
         """The p-values of the residual and of the bins that never vary; and the degrees of freedom.
@@ -130,6 +141,8 @@ class WholeVector:
                 )
             )
         strays = (residual / self._rows.resolution)[~self._varies]
+        # A constant that is no count may have been rounded.
+        strays[(self._rows.centre[~self._varies] % 1 != 0) & (np.abs(strays) < 100)] = 0
         if np.abs(strays).max(initial=0) > 1e-3 / n_maps:
             # No simulation had any, so a survey expects at most this many in each.
             expected = n_maps / len(self._rows.values)

@@ -11,6 +11,9 @@ from wlpeaks.inference.sampling import Samples
 from wlpeaks.inference.surrogate import Surrogate
 
 _POINTS = 128
+_NARROWED = (
+    0.45  # Of the range's own scatter. The data have then measured something, whatever else helped.
+)
 
 
 class Linearised(NamedTuple):
@@ -66,7 +69,7 @@ def constrained(
         d ln var / d ln b = cov((x - mean)^2, ln p) / var = -1
         d mean / d ln b = cov(x, ln p) = 0
 
-    It is not constrained if the first is above -1/2. Nor is it if the second is over half its
+    It is not constrained if the first is above -1/2, and it keeps about half the range's width. Nor is it if the second is over half its
     standard deviation, for the posterior is then piled against an edge; nor if that edge holds it
     two standard deviations away from where the data point.
     """
@@ -77,7 +80,8 @@ def constrained(
     for name, values in priors.named(samples.points).items():
         offsets = values - weights @ values
         sigma = np.sqrt(weights @ offsets**2)
-        is_flat[name] = weights @ ((offsets / sigma) ** 2 * density) > -0.5
+        is_wide = sigma > _NARROWED * priors.spreads[name]
+        is_flat[name] = is_wide and weights @ ((offsets / sigma) ** 2 * density) > -0.5
         is_piled[name] = abs(weights @ (offsets * density)) > 0.5 * sigma
         is_held[name] = abs(line.gradients[name] @ shift) > 2 * sigma
     any_piled = any(is_piled.values())

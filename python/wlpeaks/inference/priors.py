@@ -23,7 +23,7 @@ def resolved(name: str, names: Sequence[str], what: str) -> str:
     """The one of `names` that a user's spelling means."""
     found = [own for own in names if canonical_name(own) == canonical_name(name)]
     if name not in names and not found:
-        raise InputError(f"there is {what} {name}, but the parameters are {', '.join(names)}")
+        raise InputError(f"there is {what} {name}; the parameters are {', '.join(names)}")
     return name if name in names else found[0]
 
 
@@ -65,7 +65,7 @@ class Priors:
         self._names = names
         self._region = region
         self.fixed = {
-            resolved(k, names, "a fixed value of"): float(v) for k, v in (fixed or {}).items()
+            resolved(k, names, "no way to fix"): float(v) for k, v in (fixed or {}).items()
         }
         self.free = [name for name in names if name not in self.fixed]
         if not self.free:
@@ -85,8 +85,11 @@ class Priors:
         self._densities: list[tuple[str, Distribution]] = []
         for name, prior in (item for priors in given for item in priors.items()):
             name = resolved(name, known, "a prior on")
-            for factor in _factors(name, prior) if name not in self.fixed else ():
-                self._multiply(name, factor)
+            for factor in _factors(name, prior):
+                if name not in self.fixed:
+                    self._multiply(name, factor)
+                elif isinstance(factor, tuple) and not factor[0] <= self.fixed[name] <= factor[1]:
+                    raise InputError(f"{name} is fixed at {self.fixed[name]:g}, outside its prior")
 
     def _multiply(self, name: str, factor: Any) -> None:
         everything = (-np.inf, np.inf)
@@ -164,6 +167,11 @@ class Priors:
     @cached_property
     def _extremes(self) -> dict[str, tuple[float, float]]:
         return {k: (v.min(), v.max()) for k, v in self.named(self.start[0]).items()}
+
+    @cached_property
+    def spreads(self) -> dict[str, float]:
+        """Each parameter's standard deviation between the hard edges alone."""
+        return {name: float(values.std()) for name, values in self.named(self.start[0]).items()}
 
     def range_of(self, name: str, samples: Array) -> tuple[float, float]:
         """A free parameter's limits; for a derived one, the range that the prior allows."""

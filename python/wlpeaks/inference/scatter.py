@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import digamma, polygamma
 
 from wlpeaks._types import Array
-from wlpeaks.inference.design import first_of_each
+from wlpeaks.inference.design import Design, first_of_each, summing
 from wlpeaks.inference.means import Means
 from wlpeaks.inference.process import GaussianProcess
 from wlpeaks.inference.regression import Noise
@@ -26,6 +26,19 @@ class Neighbourhood(NamedTuple):
     dof: float
 
 
+def _log_slopes(design: Design, chi2: Array) -> Array:
+    """d ln s / d nuisance, from differences within cosmologies. What is within 2 sigma of 0 is 0."""
+    table = np.column_stack([design.nuisance, np.log(np.maximum(chi2, 1e-3 * chi2.mean()))])
+    table -= (summing(design.cosmology) @ table / np.bincount(design.cosmology)[:, None])[
+        design.cosmology
+    ]
+    nuisance, logarithms = table[:, :-1], table[:, -1]
+    inverse = np.linalg.pinv(nuisance.T @ nuisance) if design.nuisances else np.empty((0, 0))
+    slopes = inverse @ (nuisance.T @ logarithms)
+    variances = np.diag(inverse) * np.var(logarithms - nuisance @ slopes)
+    return slopes * np.maximum(1 - 4 * variances / np.maximum(slopes**2, 1e-300), 0)
+
+
 class Scatter:
     """C(theta) = s(theta) C_near: a smooth scale, times the shape that the nearest maps have.
 
@@ -40,7 +53,7 @@ class Scatter:
     -----
     With C the covariance of the whole suite, the mean of r' C^-1 r over a cosmology's residuals r
     is its s times a chi-squared. A Gaussian process runs through the logarithms. A covariance set
-    then fixes the level.
+    may change the `level`.
     """
 
     def __init__(self, means: Means) -> None:
@@ -52,6 +65,9 @@ class Scatter:
         chi2 = (
             (residuals @ np.linalg.pinv(residuals.T @ residuals / len(design))) * residuals
         ).sum(axis=1)
+        self._slopes = _log_slopes(design, chi2)
+        of_nuisances = np.exp((design.nuisance - design.usual_nuisance) @ self._slopes)
+        chi2 /= of_nuisances
         mean_chi2 = np.bincount(design.cosmology, chi2) / np.bincount(design.cosmology) / size
         half_dof = size * np.maximum(design.skies - 1, 1) / 2
         logarithms = np.log(np.maximum(mean_chi2, 1e-4)) - digamma(half_dof) + np.log(half_dof)
@@ -68,20 +84,26 @@ class Scatter:
         fitted = process(design.cosmologies)[:, 0]
         self._limits = fitted[suite].min() - 0.2, fitted[suite].max() + 0.2
         self.scales = self.scale(fitted)
-        extra = slice(design.simulated, None)
         self.level = 1.0
+        self.own_scales = self.scales.copy()
         if len(design.cosmologies) > design.simulated:
-            misses = logarithms[extra] - np.log(self.scales[extra])
+            extra = slice(design.simulated, None)
+            self.own_scales[extra] = np.exp(logarithms[extra])
+            # The set may not say where it is, so a lower level counts only beyond the suite's range.
+            beyond = logarithms[extra] - np.maximum(logarithms[extra], fitted[suite].min())
+            misses = np.maximum(logarithms[extra] - np.log(self.scales[extra]), beyond)
             self.level = float(np.exp(np.average(misses, weights=weights[extra])))
-        own = self.scales * np.where(np.arange(len(fitted)) < design.simulated, 1, self.level)
-        self.own_scales = own
-        self._residuals = residuals / np.sqrt(own[design.cosmology, None])
+        self.map_scales = self.own_scales[design.cosmology] * of_nuisances
+        self._residuals = residuals / np.sqrt(self.map_scales[:, None])
         self.sharing = Sharing.of(design, self._residuals)
         self._centres = means.process(design.points)
         self._found: dict[int, Neighbourhood] = {}
 
     def scale(self, logarithm: Array) -> Array:
         return np.exp(np.clip(logarithm, *self._limits))
+
+    def of_nuisances(self, nuisance: Array) -> Array:
+        return np.exp((nuisance - self._design.usual_nuisance) @ self._slopes)
 
     def nearest(self, components: Array) -> Array:
         """The suite's cosmologies, in order of their means' distance from these components."""

@@ -82,8 +82,10 @@ class Surrogate:
         return Surrogate(design, self.components[rows], self.kernel.coordinates)
 
     def __call__(self, points: Array) -> tuple[Array, Array]:
-        values = self.kernel(self.means.split(points)[0], self._weights)
-        return values[:, :-1] + self.means.of_nuisances(points), self.scatter.scale(values[:, -1])
+        cosmologies, nuisance = self.means.split(points)
+        values = self.kernel(cosmologies, self._weights)
+        scales = self.scatter.scale(values[:, -1]) * self.scatter.of_nuisances(nuisance)
+        return values[:, :-1] + self.means.of_nuisances(points), scales
 
     def near(self, points: Array) -> Uncertainty:
         """For a posterior that covers about these points."""

@@ -1,5 +1,6 @@
 """Opening HDF5 files; and what wlpeaks's own have in common: a format, a version and checksums."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -110,7 +111,9 @@ def reading(path: PathLike, kind: Format) -> Iterator[Contents]:
         raise FileNotFoundError(f"{path} is not a file; give one that {kind.writer} wrote")
     try:
         with opened(path) as file:
-            if file.attrs.get("format") != kind.name:
+            if (name := str(file.attrs.get("format"))) != kind.name:
+                if re.fullmatch("wlpeaks [a-z]+", name):
+                    raise InputError(f"its format is {name}; give a file that {kind.writer} wrote")
                 raise InputError(f"it is damaged, or {kind.writer} did not write it")
             if (found := file.attrs["format_version"]) > kind.version:
                 raise InputError(f"it has format version {found}; upgrade wlpeaks")

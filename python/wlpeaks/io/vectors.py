@@ -25,7 +25,11 @@ def read_vector(path: Path) -> Array:
                 line.partition("#")[0].strip(" \t,;")
                 for line in path.read_text("utf-8-sig").splitlines()
             ]
-            rows = [re.split(r"\s*[,;]\s*|\s+", line) for line in lines if line]
+            # Commas beside another separator would be decimal commas.
+            separator = (
+                r"\s*;\s*|\s+" if re.search(r";|\d[ \t]+[-+\d]", "\n".join(lines)) else r"\s*,\s*"
+            )
+            rows = [re.split(separator, line) for line in lines if line]
             values = np.squeeze(
                 [[as_number(cell, decimal_commas=False) for cell in row] for row in rows]
             )

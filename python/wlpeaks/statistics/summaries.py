@@ -225,7 +225,11 @@ class Summaries:
         By default, theta has the columns of `varying`.
         """
         known = with_s8(self.parameters) | {name: self.per_map(name) for name in self.labels}
-        chosen = fitted_names(known, names) if names else self.varying
+        chosen = (
+            fitted_names(known, [names] if isinstance(names, str) else names)
+            if names
+            else self.varying
+        )
         theta = np.column_stack([self.per_map(name) for name in chosen])
         return theta, np.concatenate(self.values, dtype=float)
 
@@ -233,7 +237,8 @@ class Summaries:
     def varying(self) -> list[str]:
         """The parameters that vary and do not follow from the others, and then the labels."""
         labels = [name for name in self.labels if np.ptp(self.per_map(name)) > 0]
-        return fitted_names(self.parameters) + labels
+        has_models = any(np.ptp(values) for values in self.parameters.values())
+        return (fitted_names(self.parameters) if has_models or not labels else []) + labels
 
     def columns(self, *names: str) -> Array:
         """The positions in the vector of these statistics, which may be patterns as in `select`."""

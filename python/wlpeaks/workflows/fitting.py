@@ -150,9 +150,11 @@ def fit_all(
     if vector is None and n_maps is not None:
         raise InputError("`n_maps=` is for a `vector=`; maps are counted")
     if vector is not None:
-        if add_noise or np.shape(vector) != (simulated.n_bins,):
+        if add_noise:
+            raise InputError("`add_noise=True` is for maps, and not for a `vector=`")
+        if np.shape(vector) != (simulated.n_bins,):
             raise InputError(
-                f"`vector=` takes {simulated.n_bins} numbers, one for each bin, and no added noise; "
+                f"`vector=` takes {simulated.n_bins} numbers, one for each bin that is fitted, with no header; "
                 f"it has the shape {np.shape(vector)}"
             )
         singles = [("the vector", np.asarray(vector, float), 1.0 if n_maps is None else n_maps)]

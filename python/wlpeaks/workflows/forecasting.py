@@ -167,6 +167,8 @@ def _split(
     is_train = is_test = np.ones(summaries.n_maps, bool)
     is_own = hiding.design.cosmology == fiducial
     if protocol == "hidden":
+        with with_one_hidden():
+            hiding.design.check_can_hide(np.array([fiducial]))
         is_train, is_test = hiding.by_seed()
         # A fiducial with most of the maps, or whose covariance is asked for, lends some for that alone.
         if choice.covariance == "fixed":

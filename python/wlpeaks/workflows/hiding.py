@@ -68,7 +68,7 @@ class Hiding:
         numbers = np.concatenate(summaries.groups or summaries.realisations)
         are_alike = (design.sky == design.seed).all() and np.ptp(design.skies) > design.skies.min()
         has_copies = (numbers[first_of_each(design.sky)][design.sky] != numbers).any()
-        if are_alike or has_copies or not design.is_replicated:
+        if are_alike or has_copies or not np.ptp(numbers) or not design.is_replicated:
             numbers = design.seed
         return np.isin(numbers, split_realisations([numbers], [fraction])[0])
 
@@ -88,9 +88,17 @@ class Hiding:
 
     def folds(self, most: int) -> list[Array]:
         """The interior cosmologies, in up to so many sets to hide in turn; or if there are none, each."""
-        if not len(interior := self.interior):
-            progress.note("No cosmology lies inside the others, so every test is an extrapolation")
-            return list(np.arange(self.design.simulated)[:, None])
+        design = self.design
+        can_hide = np.ones(design.simulated, bool)
+        for column, usual in zip(design.nuisance.T, design.usual_nuisance, strict=True):
+            # One cosmology may have all that there is of a nuisance.
+            varied = np.unique(design.cosmology[column != usual])
+            can_hide[varied] &= len(varied) > 1 or not design.lost_without(varied)
+        if not len(interior := self.interior[can_hide[self.interior]]):
+            progress.note(
+                "No cosmology that can be hidden lies inside the others, so every test extrapolates"
+            )
+            return list(np.flatnonzero(can_hide)[:, None])
         shuffled = np.random.default_rng(0).permutation(interior)
         return [shuffled[i::most] for i in range(min(most, len(interior)))]
 
