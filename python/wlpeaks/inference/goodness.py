@@ -87,7 +87,7 @@ class WholeVector:
         known = np.sqrt(1 - np.minimum(fit.freedom[neighbours], 1))
         errors = (fit.errors[neighbours] * known)[:, self._varies]
         of_model = np.maximum(
-            sum(self._means.variances(point))[self._varies], (errors**2).mean(axis=0)
+            np.add(*self._means.variances(point))[self._varies], (errors**2).mean(axis=0)
         )
         others = of_model + (self._rows.resolution[self._varies] / n_maps) ** 2
         sigma = np.sqrt((maps**2).mean(axis=0) + others)

@@ -69,9 +69,9 @@ def constrained(
         d ln var / d ln b = cov((x - mean)^2, ln p) / var = -1
         d mean / d ln b = cov(x, ln p) = 0
 
-    It is not constrained if the first is above -1/2, and it keeps about half the range's width. Nor is it if the second is over half its
-    standard deviation, for the posterior is then piled against an edge; nor if that edge holds it
-    two standard deviations away from where the data point.
+    It is not constrained if the first is above -1/2, and it keeps about half the range's width. Nor
+    is it if the second is over half its standard deviation, for the posterior is then piled against
+    an edge; nor if that edge holds it two standard deviations away from where the data point.
     """
     weights = samples.weights
     density = samples.log_density - weights @ samples.log_density

@@ -154,7 +154,7 @@ def fit_all(
             raise InputError("`add_noise=True` is for maps, and not for a `vector=`")
         if np.shape(vector) != (simulated.n_bins,):
             raise InputError(
-                f"`vector=` takes {simulated.n_bins} numbers, one for each bin that is fitted, with no header; "
+                f"`vector=` takes {simulated.n_bins} numbers, one for each fitted bin, and no header; "
                 f"it has the shape {np.shape(vector)}"
             )
         singles = [("the vector", np.asarray(vector, float), 1.0 if n_maps is None else n_maps)]
