@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import astropy.coordinates  # noqa: F401  A first import during the tutorials' test leaves it incomplete.
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
