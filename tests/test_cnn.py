@@ -161,7 +161,10 @@ def test_the_route_from_a_network_to_a_peak_statistic(run, checkpoint, suite_fol
     results = json.loads(run("evaluate", checkpoint, "--json")[0])["results"]
     assert results["interpretable"]["rmse"] == wl.cnn.load(checkpoint).test.rmse
     assert json.loads(run("info", checkpoint, "--json")[0])["finished"]
-    assert "train did not write it" in run("predict", tmp_path / "a.h5", "a.fits", fails=True)[1]
+    assert (
+        "a file that wlpeaks train wrote"
+        in run("predict", tmp_path / "a.h5", "a.fits", fails=True)[1]
+    )
 
 
 def test_a_finished_network_lasts_until_the_next_is_complete(
@@ -184,7 +187,7 @@ def test_a_finished_network_lasts_until_the_next_is_complete(
 
 def test_a_pickle_is_never_loaded(tmp_path):
     torch.save({"a": torch.zeros(1)}, tmp_path / "a.pt")
-    with pytest.raises(wl.InputError, match="train did not write it"):
+    with pytest.raises(wl.InputError, match="a file that wlpeaks train wrote"):
         wl.cnn.load(tmp_path / "a.pt")
 
 

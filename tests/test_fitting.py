@@ -110,7 +110,8 @@ def test_the_cosmos_catalogue_to_a_posterior(device, run, real_data, tmp_path, m
     summaries = wl.measure(wl.open_suite(suite), survey=mass.survey())
     with warnings.catch_warnings(action="ignore", category=wl.DataWarning):
         posterior, null = (wl.fit(summaries, kappa, device=device) for kappa in (mass, mass.b))
-    assert printed["mean"] == pytest.approx(posterior.mean)
+    assert printed["S8"] == pytest.approx(posterior.mean["S8"])
+    assert printed["constrained"] == posterior.constrained
     # The mocks are rough, and their sources are not at COSMOS's redshifts.
     assert 0.5 < posterior.mean["S8"] < 1.1
     assert null.mean["S8"] < posterior.mean["S8"] - posterior.std["S8"]

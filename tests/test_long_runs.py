@@ -67,7 +67,13 @@ def test_threads_and_processes_give_the_same(suite_folder, expected, tmp_path):
         assert_same(wl.measure(suite, **NOISY, executor=pool), expected)
         mine = {"measures": lambda maps: maps.max(axis=1), "survey": "lsst"}
         assert_same(wl.measure(suite, **mine, executor=pool), wl.measure(suite, **mine))
-        how = {"measures": "height", "n_maps": 3, "surveys": 50}
+        how = {
+            "measures": "height",
+            "n_maps": 3,
+            "surveys": 50,
+            "estimator": "template",
+            "protocol": "held-out",
+        }
         assert (
             wl.forecast(suite, **how, executor=pool)["height"].rmse
             == wl.forecast(suite, **how)["height"].rmse

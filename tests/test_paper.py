@@ -96,7 +96,7 @@ def test_reproduce_with_missing_and_damaged_maps(grid_suite, tmp_path, monkeypat
         ("noiseless", n, "held-out") for n in ("gupta", "ribli")
     ]
     direct = wl.evaluate(
-        wl.measure(suite, "roberts", bins=wl.paper_edges("roberts")), protocol="paper"
+        wl.measure(suite, "roberts", bins=wl.paper_edges("roberts")), "paper", protocol="paper"
     )
     assert float(table["noiseless", "roberts", "paper"]["rmse_sigma_8"]) == pytest.approx(
         direct.rmse["sigma_8"], 1e-5

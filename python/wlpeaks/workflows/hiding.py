@@ -116,7 +116,9 @@ class Hiding:
             by_sky = rows[np.argsort(self.design.sky[rows], kind="stable")]
             skies = self.design.sky[by_sky]
             copy_number = np.arange(len(rows)) - np.searchsorted(skies, skies)
-            rows = by_sky[np.lexsort([by_sky, copy_number])]
+            # Each model has its own order, or those that share seeds would all have the same surveys.
+            order = np.random.default_rng(rows[0]).random(len(rows)) if n_maps > 1 else by_sky
+            rows = by_sky[np.lexsort([order, copy_number])]
             if n_maps > 1 and not copy_number.any() and self.summaries.labels:
                 rows = rows[np.argsort(self.design.nuisance[rows, -1:].sum(axis=1), kind="stable")]
             count = len(rows) // n_maps
