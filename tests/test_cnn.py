@@ -187,7 +187,7 @@ def test_a_finished_network_lasts_until_the_next_is_complete(
 
 def test_a_pickle_is_never_loaded(tmp_path):
     torch.save({"a": torch.zeros(1)}, tmp_path / "a.pt")
-    with pytest.raises(wl.InputError, match="a file that wlpeaks train wrote"):
+    with pytest.raises(wl.InputError, match="train did not write it"):
         wl.cnn.load(tmp_path / "a.pt")
 
 
