@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -74,6 +75,13 @@ def test_no_map_leaks_between_the_splits(suite, summaries, monkeypatch):
         split["train"]
     )
     assert_array_equal(split["test"], train_and_test(summaries, "held-out")[1].realisations[0])
+
+
+def test_copies_of_one_sky_stay_on_one_side(suite):
+    grouped = wl.Suite([replace(m, groups=100 + np.arange(40) // 4) for m in suite], "copies")
+    trained = wl.cnn.train(grouped, **QUICK)
+    assert [len(trained.split[part]) for part in ("train", "validation", "test")] == [6, 1, 3]
+    assert len(trained.test) == 3 * 4 * len(suite)
 
 
 def test_every_tile_comes_once_an_epoch_with_new_noise(suite, monkeypatch):

@@ -19,8 +19,8 @@ namespace py = pybind11;
 template <class T>
 using Dense = py::array_t<T, py::array::c_style | py::array::forcecast>;
 
-// (draws as rows of map, model, realisation, number and the level's bits; seed; sigma)
-using NoiseArgument = std::tuple<Dense<uint32_t>, uint64_t, double>;
+// (draws as rows of the words of a Draw; seed; sigma; Noise::scatter)
+using NoiseArgument = std::tuple<Dense<uint32_t>, uint64_t, double, std::optional<Dense<float>>>;
 
 inline void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
@@ -76,11 +76,16 @@ inline Maps host_maps(const py::array& array, const std::optional<py::array>& ma
 
 inline Noise noise_from(const std::optional<NoiseArgument>& argument, const Maps& maps) {
   if (!argument) return {};
-  const auto& [keys, seed, sigma] = *argument;
-  require(keys.ndim() == 2 && keys.shape(1) == 5, "draws must have the shape (n, 5)");
-  const Noise noise{reinterpret_cast<const Draw*>(keys.data()), keys.shape(0), seed, sigma};
+  const auto& [keys, seed, sigma, scatter] = *argument;
+  require(keys.ndim() == 2 && keys.shape(1) == 6, "draws must have the shape (n, 6)");
+  Noise noise{reinterpret_cast<const Draw*>(keys.data()), keys.shape(0), seed, sigma};
+  if (scatter) {
+    noise.scatter = scatter->data();
+    noise.planes = scatter->size() / greater<int64_t>(maps.pixels(), 1);
+  }
   for (int64_t i = 0; i < noise.count; ++i) {
     require(noise.draws[i].map < maps.count, "a draw names a map that is not in the batch");
+    require(!scatter || noise.draws[i].plane < noise.planes, "the noise map is too small");
   }
   return noise;
 }

@@ -75,6 +75,18 @@ py::array add_noise(const py::array& array, const NoiseArgument& argument, int t
   return result;
 }
 
+py::tuple centre(const py::array& array, const Mask& mask,
+                 const std::optional<NoiseArgument>& noise, double fill, int threads) {
+  const Maps maps = host_maps(array, mask);
+  const Centring job{maps, noise_from(noise, maps), fill};
+  py::array result(precision(maps), Shape{job.results(), maps.ny, maps.nx});
+  py::array_t<int64_t> areas(job.results());
+  void* out = result.mutable_data();
+  int64_t* area = areas.mutable_data();
+  run(threads, [&](const auto& execution) { cpu::centre(job, out, area, execution); });
+  return py::make_tuple(result, areas);
+}
+
 py::array smooth(const py::array& array, const Mask& mask, const py::object& weights, bool periodic,
                  int threads) {
   const Maps maps = host_maps(array, mask);
@@ -102,6 +114,7 @@ PYBIND11_MODULE(_cpu, module) {
   module.def("find_peaks", find_peaks);
   module.def("degrade", degrade);
   module.def("add_noise", add_noise);
+  module.def("centre", centre);
   module.def("smooth", smooth);
   module.attr("MEASURES") = measure_names();
   module.def("chi2", chi2);

@@ -62,38 +62,6 @@ py::array fourier(const py::array& array, int ny, int nx, int rows, int columns,
                    Shape{out.step, out.step / rows, type.itemsize()}, out.first.data, memory);
 }
 
-template <class T>
-py::tuple centred(const py::array_t<T, py::array::c_style>& maps) {
-  require(maps.ndim() == 3, "maps must be a 3-D array");
-  const py::ssize_t count = maps.shape(0), pixels = maps.shape(1) * maps.shape(2);
-  py::array_t<T> result(Shape(maps.shape(), maps.shape() + 3));
-  py::array_t<int64_t> areas(count);
-  const T* in = maps.data();
-  T* out = result.mutable_data();
-  int64_t* area = areas.mutable_data();
-  {
-    const py::gil_scoped_release released;
-    for (py::ssize_t i = 0; i < count; ++i) {
-      area[i] = cpu::centre(in + i * pixels, pixels, out + i * pixels);
-    }
-  }
-  return py::make_tuple(result, areas);
-}
-
-template <class T>
-py::array_t<T> valid_means(const py::array_t<T, py::array::c_style>& maps) {
-  require(maps.ndim() == 3, "maps must be a 3-D array");
-  const py::ssize_t count = maps.shape(0), pixels = maps.shape(1) * maps.shape(2);
-  py::array_t<T> result(count);
-  const T* in = maps.data();
-  T* out = result.mutable_data();
-  {
-    const py::gil_scoped_release released;
-    for (py::ssize_t i = 0; i < count; ++i) out[i] = cpu::valid_mean(in + i * pixels, pixels).first;
-  }
-  return result;
-}
-
 // Band i holds the folded modes at modes[ends[i - 1] : ends[i]].
 cpu::Bands bands_from(int ny, int nx, const Dense<uint32_t>& modes,
                       const std::vector<uint32_t>& ends) {
@@ -144,10 +112,6 @@ py::array band_sums(const py::array& first, const std::optional<py::array>& seco
 void bind_fourier(py::module_& module) {
   module.attr("MAX_RADIX") = cpu::kMaxRadix;
   module.def("fourier", fourier);
-  module.def("centred", centred<float>);
-  module.def("centred", centred<double>);
-  module.def("valid_means", valid_means<float>);
-  module.def("valid_means", valid_means<double>);
   module.def("band_sums", band_sums);
 }
 

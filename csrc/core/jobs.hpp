@@ -25,10 +25,12 @@ struct Maps {
   WLP_INLINE int64_t pixels() const { return int64_t(ny) * nx; }
 };
 
-// One noisy copy of a map: which map of the batch, the key of its noise, and a factor on its size.
+// One noisy copy of a map: which map of the batch, the key of its noise, a factor on its size, and
+// which plane of Noise::scatter it has.
 struct Draw {
   uint32_t map, model, realisation, number;
   float level = 1;
+  uint32_t plane = 0;
 };
 
 // With draws, a job has one result per draw. Without, it has one per map and adds no noise.
@@ -37,6 +39,8 @@ struct Noise {
   int64_t count = 0;
   uint64_t seed = 0;
   double sigma = 0;
+  const float* scatter = nullptr;  // If given, maps (planes, ny, nx) that multiply the normals.
+  int64_t planes = 0;
 };
 
 // One map that multiplies each. Its rows [first_alike, end_alike) are equal, as those of even noise

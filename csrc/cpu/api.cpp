@@ -90,6 +90,19 @@ void add_noise(const Maps& maps, const Noise& noise, void* out, const Execution&
       [&](const Kernels& k, Tasks& tasks) { k.add_noise(maps, noise, parts, tasks, out); });
 }
 
+void centre(const Centring& job, void* out, int64_t* areas, const Execution& execution) {
+  std::fill_n(areas, job.results(), 0);
+  std::vector<RunTotal> totals(job.results() * job.runs());
+  const Partition parts = partition(job.results(), job.runs(), kMeanRun);
+  const auto pass = [&](bool sums, bool subtracts) {
+    run(parts.tasks(), execution, [&](const Kernels& k, Tasks& tasks) {
+      k.centre(job, {sums, subtracts, out, totals.data(), areas}, parts, tasks);
+    });
+  };
+  pass(true, parts.bands == 1);
+  if (parts.bands > 1) pass(false, true);
+}
+
 void smooth(const Maps& maps, const Smoothing& smoothing, void* out, const Execution& execution) {
   const Partition parts = partition(maps.count, maps.ny, maps.nx);
   run(parts.tasks(), execution,

@@ -19,6 +19,9 @@ void degrade(const Maps& maps, int factor, void* out, const Execution& execution
 // out is (noise.count, ny, nx).
 void add_noise(const Maps& maps, const Noise& noise, void* out, const Execution& execution);
 
+// out is (job.results(), ny, nx), and areas gets each one's number of valid pixels.
+void centre(const Centring& job, void* out, int64_t* areas, const Execution& execution);
+
 // out has the shape of the maps, and is NaN at their invalid pixels.
 void smooth(const Maps& maps, const Smoothing& smoothing, void* out, const Execution& execution);
 

@@ -1,6 +1,7 @@
 // Compiled once for each instruction set, into the namespace WLP_ISA.
 #include "cpu/kernels.hpp"
 
+#include "cpu/centring.hpp"
 #include "cpu/chi2.hpp"
 #include "cpu/fourier.hpp"
 #include "cpu/inspection.hpp"
@@ -36,6 +37,11 @@ void add_noise(const Maps& maps, const Noise& noise, const Partition& parts, Tas
                  : noise_worker(maps, noise, parts, tasks, static_cast<float*>(out));
 }
 
+void centre(const Centring& job, const cpu::CentringPass& pass, const Partition& parts,
+            Tasks& tasks) {
+  (job.maps.is_double ? centring_worker<double> : centring_worker<float>)(job, pass, parts, tasks);
+}
+
 void smooth(const Maps& maps, const Smoothing& how, const Partition& parts, Tasks& tasks,
             void* out) {
   maps.is_double ? smooth_worker(maps, how, parts, tasks, static_cast<double*>(out))
@@ -60,7 +66,7 @@ bool inspect(const Maps& maps, double large) {
 }  // namespace
 
 extern const cpu::Kernels kKernels;
-const cpu::Kernels kKernels = {count,   catalogue,   degrade,  add_noise, smooth,
-                               fourier, chi2_worker, fits_sum, inspect};
+const cpu::Kernels kKernels = {count,  catalogue, degrade,     add_noise, centre,
+                               smooth, fourier,   chi2_worker, fits_sum,  inspect};
 
 }  // namespace wlpeaks::WLP_ISA

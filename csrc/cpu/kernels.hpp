@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/jobs.hpp"
+#include "core/means.hpp"
 #include "core/smoothing.hpp"
 #include "cpu/fourier_plan.hpp"
 
@@ -56,6 +57,13 @@ struct BitPlaces {
 };
 extern const BitPlaces kBitPlaces;
 
+struct CentringPass {
+  bool sums, subtracts;
+  void* out;
+  RunTotal* totals;
+  int64_t* areas;
+};
+
 constexpr int kChi2RowsPerTask = 256;
 
 struct Kernels {
@@ -63,6 +71,7 @@ struct Kernels {
   void (*catalogue)(const Search&, const Partition&, Tasks&, CatalogueParts&);
   void (*degrade)(const Maps&, int factor, const Partition&, Tasks&, void* out);
   void (*add_noise)(const Maps&, const Noise&, const Partition&, Tasks&, void* out);
+  void (*centre)(const Centring&, const CentringPass&, const Partition&, Tasks&);
   void (*smooth)(const Maps&, const Smoothing&, const Partition&, Tasks&, void* out);
   void (*fourier)(const FourierJob&);
   void (*chi2)(const Chi2Job&, Tasks&);

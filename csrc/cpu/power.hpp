@@ -1,49 +1,10 @@
-// What a power spectrum does before and after its transform. Every instruction set runs these same
+// What a power spectrum does after its transform. Every instruction set runs these same
 // loops, and so rounds alike.
 #pragma once
-
-#include <utility>
 
 #include "cpu/fourier_plan.hpp"
 
 namespace wlpeaks::cpu {
-
-// The mean of the pixels that are not NaN, and their number.
-template <class T>
-std::pair<T, int64_t> valid_mean(const T* in, int64_t pixels) {
-  constexpr int kSums = 16;  // Enough to be vectorised, and to keep float32's rounding small.
-  constexpr int64_t kRun = 64 * kSums;
-  double total = 0;
-  int64_t area = 0, i = 0;
-  for (; i + kRun <= pixels; i += kRun) {
-    T sums[kSums] = {}, counts[kSums] = {};
-    for (const T* x = in + i; x < in + i + kRun; x += kSums) {
-#pragma GCC unroll 1
-      for (int j = 0; j < kSums; ++j) {
-        const T value = x[j] == x[j] ? x[j] : 0, count = x[j] == x[j] ? 1 : 0;
-        sums[j] += value;
-        counts[j] += count;
-      }
-    }
-    for (int j = 0; j < kSums; ++j) {
-      total += sums[j];
-      area += int(counts[j]);
-    }
-  }
-  for (; i < pixels; ++i) {
-    total += in[i] == in[i] ? in[i] : 0;
-    area += in[i] == in[i];
-  }
-  return {T(total / greater<int64_t>(area, 1)), area};
-}
-
-// Writes a map less the mean of its valid pixels, and 0 for NaN. Returns how many are valid.
-template <class T>
-int64_t centre(const T* __restrict in, int64_t pixels, T* __restrict out) {
-  const auto [mean, area] = valid_mean(in, pixels);
-  for (int64_t i = 0; i < pixels; ++i) out[i] = (in[i] == in[i] ? in[i] : mean) - mean;
-  return area;
-}
 
 // Rings of the modes of maps (ny, nx). Mode (ky, kx) of the quarter plane stands for (+-ky, +-kx).
 struct Bands {

@@ -54,6 +54,11 @@ inline void fill_normals(const Draw& draw, uint64_t seed, uint32_t first_group, 
 }
 
 template <class T>
+WLP_INLINE void hide_masked(const uint8_t* __restrict mask, int count, T* __restrict pixels) {
+  for (int i = 0; i < count; ++i) pixels[i] = mask[i] ? pixels[i] : not_a_number<T>();
+}
+
+template <class T>
 class Source {
  public:
   Source(const Maps& maps, const Noise& noise) : maps_(maps), noise_(noise) {}
@@ -114,6 +119,10 @@ class Source {
       const int size = int(lesser<int64_t>(chunk - skip, count - done));
       fill_normals(*draw_, noise_.seed, uint32_t((first + done) / 4), skip + size, normals,
                    {std::uintptr_t(from + done)}, {std::uintptr_t(out + done)});
+      if (noise_.scatter) {
+        const float* scatter = noise_.scatter + draw_->plane * maps_.pixels() + first + done;
+        for (int i = 0; i < size; ++i) normals[skip + i] *= scatter[i];
+      }
       for (int i = 0; i < size; ++i) out[done + i] = from[done + i] + sigma * T(normals[skip + i]);
       done += size;
     }

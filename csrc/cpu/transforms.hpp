@@ -60,10 +60,7 @@ class Degrader {
       const Vector<T> pixel = load(row + x), value = holds_data<T>(pixel) ? pixel : missing;
       store(sums + x, is_first ? value : load(sums + x) + value);
     }
-    if (source_.mask()) {
-      const uint8_t* __restrict mask = source_.mask() + first;
-      for (int x = 0, n = nx_; x < n; ++x) sums[x] = mask[x] ? sums[x] : not_a_number<T>();
-    }
+    if (source_.mask()) hide_masked(source_.mask() + first, nx_, sums);
   }
 
   const int nx_, factor_, out_nx_, padded_;

@@ -249,3 +249,48 @@ def test_chi2(device, rng, count, bins):
     assert_allclose(every, expected, rtol=1e-10)
     assert_array_equal(best, every.argmin(axis=1))
     assert_array_equal(lowest, every.min(axis=1))
+
+
+@settings(max_examples=40)
+@given(awkward_maps(), st.booleans())
+def test_centring_takes_out_the_mean_of_the_valid_pixels(device, case, is_noisy):
+    kappa, mask = case
+    maps = np.stack([kappa, kappa[::-1]])
+    noise = _native.Noise(wl.Draws.of(1, 2, [3, 4]).keys, 1, 0.3) if is_noisy else None
+    found, areas = _native.centre(maps, np.nan, mask=mask, noise=noise, device=device)
+    for own, area, pixels in zip(
+        found, areas, _native.add_noise(maps, noise) if noise else maps, strict=True
+    ):
+        pixels = reference.degrade(pixels, 1, mask).astype(float)
+        valid = pixels[~np.isnan(pixels)]
+        assert area == valid.size
+        expected = pixels - valid.sum() / max(area, 1)
+        assert_allclose(own, expected, atol=1e-6 * np.abs(valid).max(initial=0))
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_mean_has_the_same_bits_however_it_is_summed(device, rng, dtype):
+    maps = rng.normal(3, 1, (1, 733, 801)).astype(dtype)
+    maps[0, 5:9] = np.nan
+    lanes = np.resize(np.append(np.nan_to_num(maps), np.zeros(4096, dtype)), (144, 32, 32, 4))
+    lanes = sum(lanes.swapaxes(0, 1))
+    sums = (lanes[..., 0] + lanes[..., 1]) + (lanes[..., 2] + lanes[..., 3])
+    for half in (16, 8, 4, 2, 1):
+        sums = sums[:, :half] + sums[:, half:]
+    mean = (np.cumsum(sums, dtype=float)[-1] / (729 * 801)).astype(dtype)
+    for threads in (1, 2):
+        found, _ = _native.centre(maps, 0, threads=threads, device=device)
+        assert_array_equal(found, np.nan_to_num(maps - mean), strict=True)
+
+
+def test_each_plane_of_a_stack_has_its_own_noise_map_and_stream(device, rng):
+    stacks = rng.normal(size=(2, 3, 9, 14)).astype("f4")
+    sigma = rng.uniform(1, 2, stacks.shape[1:]).astype("f4")
+    keys = wl.Draws.of(7, 5, [2, 1, 2], [0, 0, 9], [1, 0, 1]).keys
+    levels = np.array([1, 1.5, 0.5], "f4")
+    found = _native.add_noise(stacks, _native.Noise(keys, 7, sigma, levels), device=device)
+    for (i, plane), _ in np.ndenumerate(found[..., 0, 0]):
+        key = np.array([[0, *keys[i, 1:3], keys[i, 3] + plane * 2**24]], np.uint32)
+        (normals,) = _native.add_noise(np.zeros((9, 14), "f4"), _native.Noise(key, 7, 1.0))
+        expected = stacks[keys[i, 0], plane] + levels[i] * (normals * sigma[plane])
+        assert_array_equal(found[i, plane], expected)

@@ -109,6 +109,11 @@ uint64_t run(Choices choose) {
   cpu::add_noise(maps, noise, out.data(), execution);
   digest.add(out);
 
+  std::vector<int64_t> areas(noise.count);
+  cpu::centre({maps, {draws, 2, 7, 0.1, weights.data(), 1}, 0}, out.data(), areas.data(), execution);
+  digest.add(out);
+  digest.add(areas);
+
   out = std::vector<T>(size);
   cpu::smooth(maps, smoothing, out.data(), execution);
   digest.add(out);

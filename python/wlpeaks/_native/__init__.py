@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 
 from wlpeaks._native import _cpu
-from wlpeaks._native.arrays import batches, broadcast_mask, check_mask_shape, host_array
+from wlpeaks._native.arrays import batches, broadcast_mask, check_mask_shape, dense, host_array
 from wlpeaks._native.devices import (
     Engine,
     choose,
@@ -28,8 +28,6 @@ instruction_set = _cpu.instruction_set
 instruction_sets = _cpu.instruction_sets
 cap_instruction_set = _cpu.cap_instruction_set
 add_galaxies = _cpu.add_galaxies
-centred = _cpu.centred
-valid_means = _cpu.valid_means
 fits_sum = _cpu.fits_sum
 mapped_bytes = _cpu.mapped_bytes
 may_hold_fills = _cpu.may_hold_fills
@@ -42,6 +40,7 @@ MEASURES = tuple(_cpu.MEASURES)
 # The maps that noise is drawn for must all be on the GPU at once, so they go in groups of this size.
 _GPU_GROUP_PIXELS = 2**27
 _CACHED_PIXELS = 2**16
+MAX_DRAWS = 2**24
 _SLACK = 16
 
 
@@ -56,19 +55,42 @@ ANYWHERE = Where(threads=None, device=None)
 
 
 class Noise(NamedTuple):
-    """Noisy copies of maps. Each row of `draws` is (map index, model, realisation, number)."""
+    """Noisy copies of maps. Each row of `draws` is (map index, model, realisation, number).
+
+    `sigma` is a number, a float32 map, or for stacks a stack of maps. Each plane of a stack then has
+    its own stream, with its index above the number's lowest 24 bits.
+    """
 
     draws: Array
     seed: int
-    sigma: float
+    sigma: float | Array
     levels: Array | float = 1.0  # A factor on sigma, for each draw.
 
-    def packed(self) -> "Noise":
-        """With each level's bits as a fifth column, as the kernels read it."""
-        rows = np.empty((len(self.draws), 5), np.uint32)
-        rows[:, :4] = self.draws
-        rows.view(np.float32)[:, 4] = self.levels
-        return Noise(rows, self.seed, self.sigma)
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The leading axes of the noisy maps."""
+        return (len(self.draws), *np.shape(self.sigma)[:-2])
+
+    def packed(self) -> "_Noise":
+        planes = np.arange(math.prod(self.shape[1:]), dtype=np.uint32)
+        rows = np.empty((len(self.draws), len(planes), 6), np.uint32)
+        rows[..., :4] = self.draws[:, None]
+        rows.view(np.float32)[..., 4].T[:] = self.levels
+        rows[..., 5] = planes
+        if len(planes) > 1:
+            rows[..., 0] = rows[..., 0] * len(planes) + planes
+            rows[..., 3] += planes * np.uint32(MAX_DRAWS)
+        sigma, scatter = (1.0, self.sigma) if np.ndim(self.sigma) else (self.sigma, None)
+        return _Noise(rows.reshape(-1, 6), self.seed, sigma, scatter)
+
+
+class _Noise(NamedTuple):
+    """As the kernels read it: `Noise` in csrc/core/jobs.hpp."""
+
+    draws: Array
+    seed: int
+    sigma: Any
+    scatter: Any
 
 
 class Weights(NamedTuple):
@@ -141,29 +163,27 @@ def _over_maps(
 ) -> Any:
     """Run a kernel on batches. Its results take the maps' leading axes, or one for the draws."""
     result: Any
-    noise = noise and noise.packed()
+    packed = noise and noise.packed()
     if engine.module is not _cpu and gpu_of(maps) is not None:
-        result = kernel(*_resident(engine, maps, mask), noise and noise[:3])
-        leading = tuple(maps.shape[:-2]) if noise is None else (len(noise.draws),)
+        result = kernel(*_resident(engine, maps, mask), packed)
+        leading = tuple(maps.shape[:-2]) if noise is None else noise.shape
         return like(maps, result.reshape(leading + result.shape[1:]))
     maps, mask = _on_host(maps, mask)
-    leading = maps.shape[:-2] if noise is None else (len(noise.draws),)
+    leading = maps.shape[:-2] if noise is None else noise.shape
     count = math.prod(maps.shape[:-2])
     group = _GPU_GROUP_PIXELS if noise is not None and engine.module is not _cpu else None
     for first, batch, batch_mask in batches(maps, mask, group):
         if len(batch) == count:
-            result = kernel(batch, batch_mask, noise and noise[:3])
+            result = kernel(batch, batch_mask, packed)
             break
         rows: Any = slice(first, first + len(batch))
-        these = noise
-        if noise is not None:
-            rows = np.flatnonzero(
-                (noise.draws[:, 0] >= rows.start) & (noise.draws[:, 0] < rows.stop)
-            )
-            these = noise._replace(
-                draws=noise.draws[rows] - np.array([first, 0, 0, 0, 0], np.uint32)
-            )
-        part = kernel(batch, batch_mask, these and these[:3])
+        these = packed
+        if packed is not None:
+            signals = packed.draws[:, 0]
+            rows = np.flatnonzero((signals >= rows.start) & (signals < rows.stop))
+            these = packed._replace(draws=packed.draws[rows])
+            these.draws[:, 0] -= np.uint32(first)
+        part = kernel(batch, batch_mask, these)
         if first == 0:
             result = np.empty((math.prod(leading), *part.shape[1:]), part.dtype)
         result[rows] = part
@@ -234,10 +254,28 @@ def degrade(
 
 
 def add_noise(maps: Any, noise: Noise, *, threads: int | None = None, device: Any = None) -> Any:
-    native, where = engine = choose(device, threads, maps)
+    native, where = engine = choose(None if np.ndim(noise.sigma) else device, threads, maps)
     return _over_maps(
         engine, lambda b, _, noise: native.add_noise(b, noise, where), maps, None, noise
     )
+
+
+def centre(
+    maps: Array,
+    fill: float,
+    *,
+    mask: Array | None = None,
+    noise: Noise | None = None,
+    threads: int | None = None,
+    device: Any = None,
+) -> tuple[Array, Array]:
+    """Maps that get their noise and lose their means, with `fill` where invalid; and their areas."""
+    shape = maps.shape[-2:]
+    leading = maps.shape[:-2] if noise is None else noise.shape
+    masks = None if mask is None else np.ascontiguousarray(mask).reshape(-1, *shape)
+    planes = dense(maps).reshape(-1, *shape)
+    centred, areas = _cpu.centre(planes, masks, noise and noise.packed(), fill, threads or 0)
+    return centred.reshape(*leading, *shape), areas.reshape(leading)
 
 
 def smooth(

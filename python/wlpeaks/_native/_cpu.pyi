@@ -4,7 +4,7 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 
 _Array = NDArray[Any]
-_Noise = tuple[_Array, int, float]
+_Noise = tuple[_Array, int, float, _Array | None]
 
 MAX_RADIX: int
 MEASURES: list[str]
@@ -39,8 +39,9 @@ def smooth(
 def fourier(
     maps: _Array, ny: int, nx: int, rows: int, columns: int, inverse: bool, /
 ) -> _Array: ...
-def valid_means(maps: _Array, /) -> _Array: ...
-def centred(maps: _Array, /) -> tuple[_Array, _Array]: ...
+def centre(
+    maps: _Array, mask: _Array | None, noise: _Noise | None, fill: float, threads: int, /
+) -> tuple[_Array, _Array]: ...
 def band_sums(
     first: _Array, second: _Array | None, nx: int, modes: _Array, ends: list[int], /
 ) -> _Array: ...

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 
 _Array = NDArray[Any]
 
-_Noise = tuple[_Array, int, float]
+_Noise = tuple[_Array, int, float, _Array | None]
 
 class OutOfMemory(MemoryError): ...
 

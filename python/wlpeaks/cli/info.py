@@ -60,6 +60,8 @@ def emulator_facts(emulator: Any) -> dict[str, Any]:
     from wlpeaks.parameters import describe
 
     facts = {"parameters": emulator.names, "components": emulator.compression.size}
+    if emulator.covariance_set:
+        facts["covariance_maps"] = emulator.covariance_set.n_maps
     return (
         facts
         | {"outliers": list(map(describe, emulator.outliers))}

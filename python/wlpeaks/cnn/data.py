@@ -67,6 +67,7 @@ class MapStore:
         self._positions = np.concatenate([np.arange(count) for count in counts])
         self._keys = np.repeat([model.key for model in suite], counts)
         self.realisations = np.concatenate([model.realisations for model in suite])
+        self.skies = np.concatenate([model.skies for model in suite])
         self.labels = np.column_stack([suite.labels(name) for name in names])
         self.map_bytes = 4 * int(np.prod(survey.shape))
         self._cache: dict[int, Array] = {}

@@ -36,9 +36,7 @@ class Trainer:
         self.store = store
         self.team = team
         self.path = path
-        self.maps = {
-            k: np.flatnonzero(np.isin(store.realisations, v)) for k, v in result.split.items()
-        }
+        self.maps = {k: np.flatnonzero(np.isin(store.skies, v)) for k, v in result.split.items()}
         if len(self.maps["train"]) < team.size:
             raise InputError(f"{team.size} processes need at least as many training maps")
         self.stream = TileStream(

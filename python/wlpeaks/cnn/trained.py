@@ -46,7 +46,7 @@ class TrainedNetwork:
     settings
         The network's name, the recipe, the seed, the tile, the parameters and their scaling.
     split
-        The realisation numbers of ``train``, ``validation`` and ``test``.
+        The realisation numbers, or groups, of ``train``, ``validation`` and ``test``.
     history
         For each epoch: the seconds so far, the training loss and the validation errors.
     test

@@ -48,7 +48,7 @@ def _scaling(store: MapStore, training: Array, recipe: Recipe) -> dict[str, Any]
     """From the training maps alone."""
     if not recipe.tuned:
         return {"input_scale": 1.0, "label_mean": 0.0, "label_scale": 1.0}
-    indices = np.flatnonzero(np.isin(store.realisations, training))
+    indices = np.flatnonzero(np.isin(store.skies, training))
     sample = store.observe(indices[:: -(-len(indices) // 32)], 0)
     scatter = store.labels[indices].std(axis=0)
     pixels = sample[~np.isnan(sample)]
@@ -81,7 +81,9 @@ def _checkpoint(
         earlier = _unfinished(path)
         if earlier is None:
             check_output(path, overwrite)
-    changed = [key for key, value in settings.items() if earlier and earlier.settings[key] != value]
+    changed = [
+        key for key, value in settings.items() if earlier and earlier.settings.get(key) != value
+    ]
     if changed and not overwrite:
         raise InputError(
             f"{path} is an unfinished run with another {', '.join(changed)}; "
@@ -124,6 +126,8 @@ def train(
 ) -> TrainedNetwork:
     """Train a network on 60% of a suite's realisations, choose its epoch on 10% and test on 30%.
 
+    If the maps have groups, those are split instead.
+
     Parameters
     ----------
     output
@@ -155,7 +159,7 @@ def train(
         else whole_number("tile", tile, 1, min(survey.shape))
     )
     store = MapStore(suite, survey, names, seed, _native.thread_count(threads))
-    parts = split_realisations([store.realisations], [TEST_FRACTION, 0.1])
+    parts = split_realisations([store.skies], [TEST_FRACTION, 0.1])
     split = dict(zip(["test", "validation", "train"], parts, strict=True))
     path = None if output is None else Path(output)
     with join_team(device) as team, _repeatable(team.device, threads), ExitStack() as locks:
@@ -173,6 +177,7 @@ def train(
         settings |= {"parameters": names, "processes": team.size}
         settings |= {
             "suite": suite.fingerprint(),
+            "grouping": None if suite[0].groups is None else fingerprint(store.skies),
             "survey": fingerprint(survey_format.record(survey)),
         }
         if path and team.rank == 0:

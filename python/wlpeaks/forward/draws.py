@@ -1,6 +1,5 @@
 """The random numbers of mock observations."""
 
-import math
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,12 +7,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.errors import valid_seed
 
-MAX_DRAWS = 2**24  # A key's last word holds the draw number, and the redshift bin above it.
-MAX_REDSHIFT_BINS = 2**8
+MAX_REDSHIFT_BINS = 2**8  # A key's last word holds the bin, above the draw number.
 _STAND_IN_STREAM = 0xFFFFFFF0  # No model of a suite has this key: theirs have 31 bits.
 
 
@@ -83,13 +80,3 @@ class Draws:
             for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
                 state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
         return ((state >> np.uint64(12)) + 0.5) / 2**52
-
-    def normals(self, shape: tuple[int, ...], where: _native.Where) -> Array:
-        # Unit normals (draws, *shape), with a stream for each redshift bin.
-        planes = math.prod(shape[:-2])
-        keys = np.repeat(self.keys, planes, axis=0)
-        keys[:, 0] = 0
-        keys[:, 3] += np.tile(np.arange(planes, dtype=np.uint32), len(self)) * np.uint32(MAX_DRAWS)
-        noise = _native.Noise(keys, self.seed, 1.0)
-        normals = _native.add_noise(np.zeros(shape[-2:], np.float32), noise, **where)
-        return normals.reshape(-1, *shape)

@@ -42,42 +42,35 @@ class _Noise(Step):
         return {NOISE_LEVEL: Gaussian(1.0, self.uncertainty)} if self.uncertainty else {}
 
 
-def _with_signals(noise: Array, maps: Maps, draws: Draws) -> Maps:
-    noise = noise.astype(maps.data.dtype, copy=False)
-    levels = draws.values.get(NOISE_LEVEL)
-    for i, (row, signal) in enumerate(zip(noise, draws.signals, strict=True)):
-        if levels is not None:
-            row *= float(levels[i])
-        row += maps.data[signal]
-    return maps.holding(noise)
-
-
 @dataclass(frozen=True, eq=False)
 class ShapeNoise(_Noise):
     """Gaussian noise in each pixel of the convergence, or in each component of the shear."""
 
     sigma: float | Array
-    only_notes: bool = False
 
     @classmethod
     def of(cls, survey: "Survey") -> Step | None:
         if not survey.is_noisy or RotatedGalaxies.of(survey):
             return None
         if survey.noise is None and survey.redshift_bins is None:
-            return cls(survey.noise_uncertainty, survey.sigma, only_notes=True)
-        return cls(survey.noise_uncertainty, np.asarray(survey.sigma, np.float32))
+            return cls(survey.noise_uncertainty, survey.sigma)
+        assert survey.shape is not None
+        bins = (survey.redshift_bins,) if survey.redshift_bins else ()
+        sigma = np.broadcast_to(np.float32(survey.sigma), (*bins, *survey.shape[-2:]))
+        return cls(survey.noise_uncertainty, np.repeat(sigma, 1 + survey.from_shear, axis=-1))
+
+    @property
+    def only_notes(self) -> bool:
+        return not np.ndim(self.sigma)
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
-        if self.only_notes:
-            levels = draws.values.get(NOISE_LEVEL, 1.0)
-            return maps.noisy(_native.Noise(draws.keys, draws.seed, float(self.sigma), levels))
-        *leading, nx = maps.source.shape[1:]
-        if np.iscomplexobj(maps.source):
-            noise = draws.normals((*leading, 2 * nx), maps.where).view(np.complex64)
-        else:
-            noise = draws.normals((*leading, nx), maps.where)
-        noise *= self.sigma
-        return _with_signals(noise, maps, draws)
+        noise = _native.Noise(draws.keys, draws.seed, self.sigma, draws.values.get(NOISE_LEVEL, 1))
+        if not np.iscomplexobj(maps.source):
+            return maps.noisy(noise)
+        components = maps.data.view(maps.data.real.dtype)
+        return maps.holding(
+            _native.add_noise(components, noise, **maps.where).view(maps.data.dtype)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,16 +87,22 @@ class RotatedGalaxies(_Noise):
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
         count = len(self.galaxies)
+        zeros = np.zeros((math.ceil(count / 512), 1024), np.float32)
         noise = np.empty((len(draws), *maps.source.shape[1:]), np.complex64)
         for i, row in enumerate(noise.reshape(len(draws), -1)):
             # The direction of a pair of normals is uniform.
-            _, draw = draws.part(i, i + 1)
-            pairs = draw.normals((math.ceil(count / 512), 1024), maps.where)
+            normals = _native.Noise(draws.part(i, i + 1)[1].keys, draws.seed, 1.0)
+            pairs = _native.add_noise(zeros, normals, threads=maps.where["threads"])
             rotated = pairs.view(np.complex64).ravel()[:count]
             rotated *= self.galaxies["amplitude"] / np.maximum(np.abs(rotated), np.float32(1e-20))
             row.real = np.bincount(self.galaxies["pixel"], rotated.real, len(row))
             row.imag = np.bincount(self.galaxies["pixel"], rotated.imag, len(row))
-        return _with_signals(noise, maps, draws)
+        shear = noise.astype(maps.data.dtype, copy=False)
+        levels = np.broadcast_to(draws.values.get(NOISE_LEVEL, 1), len(draws))
+        for row, level, signal in zip(shear, levels.tolist(), draws.signals, strict=True):
+            row *= level
+            row += maps.data[signal]
+        return maps.holding(shear)
 
 
 def add_shape_noise(

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.forward.distributions import Gaussian
@@ -95,14 +94,4 @@ class MeanSubtraction(Step):
         return self.of_observed(maps)
 
     def of_observed(self, maps: Maps) -> Maps:
-        def means_of(pixels: Array) -> Array:
-            planes = pixels.reshape(-1, *pixels.shape[-2:])
-            return _native.valid_means(planes).reshape(*pixels.shape[:-2], 1, 1)
-
-        pixels = maps.unchecked
-        # Infinity or a blank anywhere shows in the mean.
-        if pixels is None or not (np.abs(means := means_of(pixels)) < 1e15).all():
-            means = means_of(pixels := maps.data)
-        return maps.holding(
-            np.subtract(pixels, means, out=None if pixels is maps.source else pixels)
-        )
+        return maps.holding(maps.less_means(np.nan)[0])

@@ -55,7 +55,7 @@ class Built:
             )
 
     def without(self, cosmology: Cosmology) -> "Built":
-        models = np.repeat(np.arange(len(self.summaries)), list(map(len, self.summaries.values)))
+        models = self.summaries.model_indices
         hidden = np.flatnonzero(np.isin(models, matching(self.summaries.parameters, cosmology)))
         return self.dropping(np.unique(self.surrogate.design.cosmology[np.isin(self.kept, hidden)]))
 
@@ -124,11 +124,6 @@ def _check_scatter(surrogate: Surrogate) -> None:
         )
 
 
-def _non_empty(summaries: Summaries) -> Summaries:
-    present = [i for i, rows in enumerate(summaries.values) if len(rows)]
-    return summaries if len(present) == len(summaries) else summaries.take(present)
-
-
 def _without_outliers(built: Built) -> Built:
     """Only those well inside the others can be judged by them."""
     for _ in range(min(built.surrogate.design.simulated // 20, _MOST_OUTLIERS)):
@@ -153,7 +148,7 @@ def build(
     _check_limit(
         summaries.n_bins * summaries.n_maps, MAX_VALUES, "bins x maps", "use fewer of either"
     )
-    summaries = _non_empty(summaries)
+    summaries = summaries.without_empty()
     if covariance is not None:
         _check_covariance_set(summaries, covariance)
     parameters = [parameters] if isinstance(parameters, str) else parameters or None

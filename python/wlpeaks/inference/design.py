@@ -130,7 +130,7 @@ class Design:
         wanted: Sequence[str] | None = None,
         covariance: Summaries | None = None,
     ) -> "Design":
-        """Equal groups count as shared seeds here; `sharing.with_measured_seeds` checks that."""
+        """Equal groups count as shared seeds here; `sharing.probed` checks that."""
         cosmological, nuisances = split_names(summaries, wanted)
         table = np.column_stack([summaries.per_map(name) for name in cosmological + nuisances])
         dims = len(cosmological)
@@ -155,9 +155,7 @@ class Design:
                 np.zeros(covariance.n_maps), *map(covariance.per_map, covariance.parameters)
             )
             if not covariance.parameters:
-                own = numbered(
-                    np.repeat(np.arange(len(covariance)), list(map(len, covariance.values)))
-                )
+                own = numbered(covariance.model_indices)
             table = np.vstack([table, np.column_stack(extra)])
             cosmology = np.append(cosmology, simulated + own)
             groups = np.append(groups, groups.max() + 1 + numbered(_groups(covariance, own)))

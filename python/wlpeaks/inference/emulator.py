@@ -15,17 +15,16 @@ from wlpeaks.inference.building import Built, build, restore, stored
 from wlpeaks.inference.goodness import WholeVector
 from wlpeaks.inference.likelihood import Likelihood, Locator, jacobians
 from wlpeaks.inference.posterior import Posterior
-from wlpeaks.inference.priors import Prior, Priors, resolved
+from wlpeaks.inference.priors import Prior, Priors
 from wlpeaks.inference.region import Region
+from wlpeaks.inference.theta import Points, Theta, by_name, completed
 from wlpeaks.inference.threads import blas_threads
-from wlpeaks.inference.vectors import data_vectors, equivalent_chi2
+from wlpeaks.inference.vectors import data_vectors
 from wlpeaks.io import hdf5
 from wlpeaks.io.formats import emulator as emulator_format
-from wlpeaks.parameters import canonical_name, describe, with_s8
+from wlpeaks.parameters import describe, with_s8
 from wlpeaks.statistics.presets import Measures
 from wlpeaks.statistics.summaries import Summaries
-
-Theta = ArrayLike | Mapping[str, ArrayLike]
 
 
 class Emulator:
@@ -86,6 +85,11 @@ class Emulator:
             f"{self.summaries.n_bins} bins in {self.compression.size} components>"
         )
 
+    @property
+    def covariance_set(self) -> Summaries | None:
+        """What was given as `covariance`."""
+        return self._built.covariance
+
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write an HDF5 file with the summaries, and all that was slow to work out from them."""
         emulator_format.write(path, stored(self._built), overwrite)
@@ -123,38 +127,10 @@ class Emulator:
         survey = {k: v for k, v in self.summaries.priors.items() if k in self._all}
         return Priors(self._all, self.region, [survey, given or {}], fixed)
 
-    def _points(self, theta: Theta) -> tuple[Array, tuple[int, ...], list[int]]:
-        """All the parameters (n, all), the leading shape, and the nuisances that were not given."""
-        cosmological = self._surrogate.design.cosmological
-        if not isinstance(theta, Mapping):
-            array = np.asarray(theta, float)
-            names = next(
-                (n for n in (self.names, cosmological) if array.shape[-1:] == (len(n),)), None
-            )
-            if names is None:
-                raise InputError(
-                    f"theta needs a last axis of ({', '.join(self.names)}), not the shape {array.shape}"
-                )
-            theta = dict(zip(names, np.moveaxis(array, -1, 0), strict=True))
-        if len(set(map(canonical_name, theta))) < len(theta):
-            raise InputError("theta gives one parameter twice, in two spellings")
-        known = [*with_s8(dict.fromkeys([*self._all, *self.summaries.parameters], 1.0))]
-        values = with_s8(
-            {resolved(k, known, "a value of"): np.asarray(v, float) for k, v in theta.items()}
-        )
-        values |= {
-            own: values[canonical_name(own)]
-            for own in self._all
-            if own not in values and canonical_name(own) in values
-        }
-        if missing := [name for name in cosmological if name not in values]:
-            raise InputError(f"theta needs a value of {', '.join(missing)}")
-        omitted = [i for i, name in enumerate(self._all) if name not in values]
-        usual = self._default_priors.as_gaussian[0]
-        columns = np.broadcast_arrays(
-            *(values.get(name, usual[i]) for i, name in enumerate(self._all))
-        )
-        return np.stack(columns, axis=-1).reshape(-1, len(columns)), columns[0].shape, omitted
+    def _points(self, theta: Theta) -> Points:
+        design, usual = self._surrogate.design, self._default_priors.as_gaussian[0]
+        named = by_name(theta, self.names, design)
+        return completed(named, design, usual, self.summaries.parameters)
 
     def _simulated_points(
         self, theta: Theta, single: bool = False
@@ -277,19 +253,47 @@ class Emulator:
     def _usual_start(self) -> tuple[Array, Array]:
         return self._surrogate(self._default_priors.start[0])
 
-    def _goodness_of_fit(
-        self, y: Array, likelihood: Likelihood, best: Array, fitted: list[int]
-    ) -> dict[str, Any]:
-        """The least of the p-values of the components, the rest, and the empty bins (Sidak 1967)."""
-        steps = np.diag(1e-3 * self._width)[fitted]
-        p_values, dof = self._whole.tests(y, likelihood.n_maps, best, steps)
-        p_values.append(likelihood.p_value(*self._surrogate(best), len(fitted)))
-        p_value = max(
-            float(-np.expm1(len(p_values) * np.log1p(-min(*p_values, 1 - 1e-12)))), 1e-300
-        )
-        return {"chi2": float(equivalent_chi2(p_value, dof)), "dof": dof, "p_value": p_value}
-
     @blas_threads(1)
+    def _posterior(
+        self,
+        y: Array,
+        n_maps: float,
+        space: Priors,
+        how: tuple[str, int, int],
+        test_fit: bool,
+    ) -> Posterior:
+        likelihood = self._likelihood(y, n_maps, [])
+        found = self._sample(likelihood, space, *how)
+        line = limits.Linearised.over(found, space, self._surrogate, likelihood.data)
+        constrained = limits.constrained(found, space, likelihood, line)
+        shares = limits.suite_share(space, likelihood, line)
+        columns = space.named(found.points)
+        derived = tuple(name for name in columns if name not in self._all)
+        shown = [name for name in (*self.names, *derived) if name in columns]
+        if not shown:
+            raise InputError("every parameter is fixed, so there is nothing to infer")
+        quality = dict.fromkeys(("chi2", "dof", "p_value"), np.nan)
+        if test_fit:
+            best = space.complete(found.points[[found.log_density.argmax()]])
+            fitted = [i for i in space.columns if constrained[self._all[i]]]
+            steps = np.diag(1e-3 * self._width)[fitted]
+            quality = self._whole.goodness_of_fit(y, likelihood, best, steps)
+        some = slice(None, None, len(found.points) // 1024 + 1)
+        is_outer = self.region.is_outermost(space.complete(found.points[some]))
+        return Posterior(
+            samples={name: columns[name] for name in shown},
+            weights=found.weights,
+            log_density=found.log_density,
+            derived=derived,
+            edge_share=float(np.average(is_outer, weights=found.weights[some])),
+            constrained={name: constrained[name] for name in shown},
+            ranges={name: space.range_of(name, columns[name]) for name in shown},
+            suite_share={name: shares[name] for name in shown},
+            fixed=space.fixed,
+            mock_redshifts=self.summaries.mock_redshifts,
+            **quality,
+        )
+
     def posterior(
         self,
         y: ArrayLike,
@@ -323,44 +327,13 @@ class Emulator:
         test_fit
             Whether to work out chi2 and the p-value, which are otherwise NaN.
         """
-        y = self._vector(y)
         space = self._priors(priors, fixed) if priors or fixed else self._default_priors
-        likelihood = self._likelihood(y, n_maps, [])
-        found = self._sample(
-            likelihood,
-            space,
+        how = (
             one_of("sampler", sampler, ("auto", "importance", "emcee")),
             whole_number("samples", samples, 1, 10**6),
             valid_seed(seed),
         )
-        line = limits.Linearised.over(found, space, self._surrogate, likelihood.data)
-        constrained = limits.constrained(found, space, likelihood, line)
-        shares = limits.suite_share(space, likelihood, line)
-        columns = space.named(found.points)
-        derived = tuple(name for name in columns if name not in self._all)
-        shown = [name for name in (*self.names, *derived) if name in columns]
-        if not shown:
-            raise InputError("every parameter is fixed, so there is nothing to infer")
-        quality = dict.fromkeys(("chi2", "dof", "p_value"), np.nan)
-        if test_fit:
-            best = space.complete(found.points[[found.log_density.argmax()]])
-            fitted = [i for i in space.columns if constrained[self._all[i]]]
-            quality = self._goodness_of_fit(y, likelihood, best, fitted)
-        some = slice(None, None, len(found.points) // 1024 + 1)
-        is_outer = self.region.is_outermost(space.complete(found.points[some]))
-        result = Posterior(
-            samples={name: columns[name] for name in shown},
-            weights=found.weights,
-            log_density=found.log_density,
-            derived=derived,
-            edge_share=float(np.average(is_outer, weights=found.weights[some])),
-            constrained={name: constrained[name] for name in shown},
-            ranges={name: space.range_of(name, columns[name]) for name in shown},
-            suite_share={name: shares[name] for name in shown},
-            fixed=space.fixed,
-            mock_redshifts=self.summaries.mock_redshifts,
-            **quality,
-        )
+        result = self._posterior(self._vector(y), n_maps, space, how, test_fit)
         if not quiet and not result.good_fit:
             warn(
                 f"bad fit (p = {result.p_value:.1g}): no cosmology looks like these data, "

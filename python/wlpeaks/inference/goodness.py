@@ -1,15 +1,17 @@
 """The model of the whole vector in its own bins, and whether data look like it."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
 from scipy.special import chdtrc, fdtrc
 
 from wlpeaks._types import Array
+from wlpeaks.inference.likelihood import Likelihood
 from wlpeaks.inference.rows import Rows, thinned
 from wlpeaks.inference.surrogate import Surrogate
+from wlpeaks.inference.vectors import equivalent_chi2
 
 _MOST_BINS_WHITENED = 400
 _MOST_MAPS = 1500
@@ -114,7 +116,7 @@ class WholeVector:
         spread = max((squares.var() + 2 * alike @ alike) / bins / mean**2, 2.0)
         return null._replace(spread=spread, bias=null.bias * mean)
 
-    def tests(self, y: Array, n_maps: float, best: Array, steps: Array) -> tuple[list[float], int]:
+    def _tests(self, y: Array, n_maps: float, best: Array, steps: Array) -> tuple[list[float], int]:
         """The p-values of the residual and of the bins that never vary; and the degrees of freedom.
 
         `steps` (fitted parameters, all parameters) are small changes of the best fit. What they can
@@ -154,3 +156,13 @@ class WholeVector:
                 )
             )
         return p_values, max(dof, 1)
+
+    def goodness_of_fit(
+        self, y: Array, likelihood: Likelihood, best: Array, steps: Array
+    ) -> dict[str, Any]:
+        """The least of the p-values of the components, the rest, and the empty bins (Sidak 1967)."""
+        p_values, dof = self._tests(y, likelihood.n_maps, best, steps)
+        p_values.append(likelihood.p_value(*self._surrogate(best), len(steps)))
+        least = min(*p_values, 1 - 1e-12)
+        p_value = max(float(-np.expm1(len(p_values) * np.log1p(-least))), 1e-300)
+        return {"chi2": float(equivalent_chi2(p_value, dof)), "dof": dof, "p_value": p_value}

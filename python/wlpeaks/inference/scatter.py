@@ -66,7 +66,7 @@ class Scatter:
             (residuals @ np.linalg.pinv(residuals.T @ residuals / len(design))) * residuals
         ).sum(axis=1)
         self._slopes = _log_slopes(design, chi2)
-        of_nuisances = np.exp((design.nuisance - design.usual_nuisance) @ self._slopes)
+        of_nuisances = self.of_nuisances(design.nuisance)
         chi2 /= of_nuisances
         mean_chi2 = np.bincount(design.cosmology, chi2) / np.bincount(design.cosmology) / size
         half_dof = size * np.maximum(design.skies - 1, 1) / 2

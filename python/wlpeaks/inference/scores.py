@@ -1,8 +1,8 @@
 """The errors of a set of predictions, whatever made them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,7 @@ from wlpeaks.inference.vectors import mock_remarks
 from wlpeaks.parameters import with_s8
 
 BOOTSTRAP_SAMPLES = 10_000
+_TABLES = ("true", "predicted", "below", "widths", "suite_shares", "are_constrained")
 
 
 def bootstrap_rmse_error(errors: Array, seed: int = 0) -> float:
@@ -123,8 +124,7 @@ class Evaluation:
             common = [name for name in tables[0] if all(name in table for table in tables)]
             return {name: np.concatenate([table[name] for table in tables]) for name in common}
 
-        keys = ("true", "predicted", "below", "widths", "suite_shares", "are_constrained")
-        tables: dict[str, Any] = {key: join(key) for key in keys}
+        tables: dict[str, Any] = {key: join(key) for key in _TABLES}
         return cls(**tables, joint=np.concatenate([part.joint for part in parts]))
 
     @classmethod
@@ -161,6 +161,14 @@ class Evaluation:
         predicted = with_s8(predicted)
         found = {k: np.asarray(v, float) for k, v in predicted.items() if k in true}
         return cls({k: np.broadcast_to(true[k], v.shape) for k, v in found.items()}, found)
+
+    def without(self, names: Collection[str]) -> "Evaluation":
+        """The scores of the other parameters."""
+        tables: dict[str, Any] = {
+            key: {name: own for name, own in getattr(self, key).items() if name not in names}
+            for key in _TABLES
+        }
+        return replace(self, **tables)
 
     def __len__(self) -> int:
         return len(next(iter(self.predicted.values())))

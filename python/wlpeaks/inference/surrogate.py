@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import chdtri
 
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
@@ -20,6 +21,15 @@ _PRIOR_RESIDUALS = (
 )
 _OUTLIER_SIGMAS = 6
 _SIGMA_PER_MAD = 1.48  # A Gaussian's standard deviation over its median absolute deviation.
+
+
+def _median_over_mean(dof: int) -> float:
+    """Of a variance that is known from so many residuals, whose posterior is an inverse chi-squared.
+
+    The mean holds the posterior's long tail, which the Student-t would then count a second time.
+    """
+    dof = max(dof, 4)
+    return float((dof - 2) / chdtri(dof, 0.5))
 
 
 class Uncertainty(NamedTuple):
@@ -90,6 +100,7 @@ class Surrogate:
     def near(self, points: Array) -> Uncertainty:
         """For a posterior that covers about these points."""
         of_process, of_response = self.means.variances(points)
+        of_process *= _median_over_mean(self.means.process.fit.dof)
         cosmologies = self.means.split(points)[0]
         centre = self.kernel(cosmologies, self._weights).mean(axis=0)
         order = self.scatter.nearest(centre[:-1])

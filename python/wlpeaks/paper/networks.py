@@ -81,7 +81,7 @@ def test_score(trained: "TrainedNetwork", suite: Suite) -> Evaluation:
         return trained.test
     parts = []
     for model in fetched(model for _, model in suite.chunks()):
-        held_out = model.take(np.isin(model.realisations, trained.split["test"]))
+        held_out = model.take(np.isin(model.skies, trained.split["test"]))
         if len(held_out):
             true: dict[str, ArrayLike] = {**held_out.parameters, **held_out.labels}
             parts.append(Evaluation.of(true, trained.predict(list(held_out))))

@@ -92,7 +92,11 @@ class Maps:
     @_kept
     def centred(self) -> tuple[Array, Array]:
         """Each map less its mean, with 0 where there are no data; and its `area`."""
-        return _native.centred(self.data)
+        return self.less_means(0.0)
+
+    def less_means(self, fill: float) -> tuple[Array, Array]:
+        maps = self.settled() if self._is_filtered else self
+        return _native.centre(maps.source, fill, mask=maps.mask, noise=maps.noise, **self.where)
 
     @_kept
     def modes(self) -> Array:

@@ -213,11 +213,16 @@ class Summaries:
         is_resolved = self.pipeline is not None and self.pipeline.survey.shape is not None
         return dict(self.pipeline.model.parameters) if self.pipeline and is_resolved else {}
 
+    @property
+    def model_indices(self) -> Array:
+        """For every map, the position of its model."""
+        return np.repeat(np.arange(len(self)), list(map(len, self.values)))
+
     def per_map(self, name: str) -> Array:
         """A parameter's value for every map, whether it belongs to the model or to the map."""
         if name in self.labels:
             return np.concatenate(self.labels[name])
-        return np.repeat(with_s8(self.parameters)[name], list(map(len, self.values)))
+        return with_s8(self.parameters)[name][self.model_indices]
 
     def to_arrays(self, names: Sequence[str] | None = None) -> tuple[Array, Array]:
         """theta (maps, parameters) and x (maps, bins), as sbi and its like take them.
@@ -349,6 +354,11 @@ class Summaries:
             return [rows if k.all() else rows[k] for rows, k in zip(arrays, keep, strict=True)]
 
         return self._rearranged(kept, self.parameters)
+
+    def without_empty(self) -> "Summaries":
+        """Leave out the models that have no maps."""
+        present = [i for i, rows in enumerate(self.values) if len(rows)]
+        return self if len(present) == len(self) else self.take(present)
 
     def check_coverage(self) -> None:
         for name, share in self.coverage.items():

@@ -64,6 +64,11 @@ class Model:
         return model_key(self.parameters)
 
     @property
+    def skies(self) -> Array:
+        """The numbers by which maps are split: their groups, or else their realisations."""
+        return self.realisations if self.groups is None else self.groups
+
+    @property
     def position(self) -> tuple[str, int] | None:
         """Where its first map is, if that is in a file that can only be read forwards."""
         return self.source.position(self.items[0])

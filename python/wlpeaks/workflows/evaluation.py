@@ -52,8 +52,7 @@ def score(fit: Estimator, y: Array, true: Mapping[str, Any], n_maps: float) -> E
 
 
 def _surveys(hiding: Hiding, is_test: Array, n_maps: int, how: EstimatorChoice) -> Array:
-    models = np.repeat(np.arange(len(hiding.summaries)), list(map(len, hiding.summaries.values)))
-    counts = np.bincount(models[is_test], minlength=1)
+    counts = np.bincount(hiding.summaries.model_indices[is_test], minlength=1)
     if counts.max() < n_maps:
         raise InputError(
             f"a survey of {n_maps} maps needs more than the {counts.max()} test maps that a model has"
@@ -94,8 +93,9 @@ def _of_hidden_cosmologies(
 ) -> Evaluation:
     summaries, design = hiding.summaries, hiding.design
     folds = hiding.folds(_FOLDS if protocol == "hidden" else design.simulated)
-    may_train, may_test = hiding.by_seed(fraction)
-    if protocol == "leave-one-out":  # The compression must not have seen the test maps.
+    if protocol == "hidden":
+        may_train, may_test = hiding.by_seed(fraction)
+    else:  # The compression must not have seen the test maps.
         may_train = ~(may_test := hiding.held_out(fraction))
         whole = how.built_on(kept(summaries, may_train))
     surveys = _surveys(
@@ -122,17 +122,6 @@ def _of_hidden_cosmologies(
                 clusters.append(cosmologies[are_own])
             advance(1)
     return replace(Evaluation.joined(parts), clusters=np.concatenate(clusters))
-
-
-def _with_scored_nuisances(result: Evaluation, summaries: Summaries, n_maps: int) -> Evaluation:
-    """A survey of several maps has no true value of what was drawn for each."""
-    unknown = set(summaries.labels) if n_maps > 1 else set()
-    tables = ("true", "predicted", "below", "widths", "suite_shares", "are_constrained")
-    changes: dict[str, Any] = {
-        key: {name: own for name, own in getattr(result, key).items() if name not in unknown}
-        for key in tables
-    }
-    return replace(result, **changes)
 
 
 def evaluate(
@@ -186,7 +175,8 @@ def evaluate(
         result = _of_seen_cosmologies(
             hiding, how, is_test, every if protocol == "paper" else ~is_test, n_maps
         )
-    result = _with_scored_nuisances(result, summaries, n_maps)
+    if n_maps > 1:  # Such a survey has no true value of what was drawn for each map.
+        result = result.without(summaries.labels)
     return replace(
         result, estimator=how.name, protocol=protocol, mock_redshifts=summaries.mock_redshifts
     )

@@ -16,7 +16,7 @@ from wlpeaks._runtime.digests import fingerprint
 from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array, Cosmology, PathLike
 from wlpeaks.errors import InputError, expect, one_of, warn, whole_number
-from wlpeaks.forward.draws import MAX_DRAWS, Draws
+from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.survey import Survey
 from wlpeaks.inference.estimators import EstimatorChoice
 from wlpeaks.inference.scores import Evaluation
@@ -190,7 +190,7 @@ def check_survey_size(n_maps: int, surveys: int | None) -> None:
         "surveys x n_maps",
         n_maps * whole_number("surveys", 1 if surveys is None else surveys),
         1,
-        3 * MAX_DRAWS,
+        3 * _native.MAX_DRAWS,
     )
 
 

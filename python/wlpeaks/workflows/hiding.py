@@ -23,8 +23,7 @@ _FEWEST_SEEDS = 4
 
 def kept(summaries: Summaries, is_kept: Array) -> Summaries:
     """Some of the maps, without the models that then have none."""
-    some = summaries.with_rows(is_kept)
-    return some.take([i for i, rows in enumerate(some.values) if len(rows)])
+    return summaries.with_rows(is_kept).without_empty()
 
 
 @contextmanager
