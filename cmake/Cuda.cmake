@@ -1,6 +1,8 @@
 # Defines the library wlpeaks_cuda, unless WLPEAKS_CUDA is OFF, or AUTO with no usable nvcc.
-set(host_sources csrc/cuda/api.cpp csrc/cuda/session.cpp)
-set(kernel_sources csrc/cuda/peaks.cu csrc/cuda/transforms.cu csrc/cuda/chi2.cu)
+set(host_sources api.cpp devices.cpp session.cpp workspace.cpp)
+set(kernel_sources chi2.cu observing.cu peaks.cu smoothing.cu sums.cu transforms.cu)
+list(TRANSFORM host_sources PREPEND csrc/cuda/)
+list(TRANSFORM kernel_sources PREPEND csrc/cuda/)
 
 if(WLPEAKS_CUDA STREQUAL "EMULATED")
   add_library(wlpeaks_cuda STATIC ${host_sources} ${kernel_sources} tests/native/cuda/blocks.cpp
@@ -41,9 +43,9 @@ if(CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12 OR NOT TARGET CUDA::cudart_static
   message(FATAL_ERROR "wlpeaks needs ${need}")
 endif()
 
-add_library(wlpeaks_cuda STATIC ${host_sources} ${kernel_sources})
+add_library(wlpeaks_cuda STATIC ${host_sources} ${kernel_sources} csrc/cuda/driver.cpp)
 set_target_properties(wlpeaks_cuda PROPERTIES CUDA_STANDARD 17 CUDA_VISIBILITY_PRESET hidden)
 target_compile_options(wlpeaks_cuda PRIVATE
                        "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xptxas=-warn-spills>")
 # The static runtime looks for the driver only when it is first used.
-target_link_libraries(wlpeaks_cuda PUBLIC wlpeaks_core PRIVATE CUDA::cudart_static)
+target_link_libraries(wlpeaks_cuda PUBLIC wlpeaks_core PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})

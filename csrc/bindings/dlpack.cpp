@@ -1,5 +1,7 @@
 #include "bindings/dlpack.hpp"
 
+#include <algorithm>
+
 namespace wlpeaks::bindings {
 namespace {
 
@@ -16,6 +18,8 @@ struct Tensor {
 };
 
 enum Code : uint8_t { kInt = 0, kUnsigned = 1, kFloat = 2, kBrainFloat = 4, kBool = 6 };
+
+constexpr const char* kTypeCodes[] = {"b1", "u4", "f4", "f8", "i8"};  // By DeviceArray::Type.
 
 int64_t size_of(const Shape& shape) {
   int64_t size = 1;
@@ -69,10 +73,11 @@ DeviceArray DeviceArray::empty(int device, Type type, Shape shape) {
 }
 
 DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Shape>& mask_shape,
-                                bool as_double) {
+                                bool as_double, bool on_our_stream) {
   const int device = py::tuple(array.attr("__dlpack_device__")())[1].cast<int>();
-  const py::object capsule =
-      array.attr("__dlpack__")(py::arg("stream") = cuda::input_stream(device));
+  // A producer orders our stream after its own on the current device, so that must be the array's.
+  const cuda::DeviceGuard guard(device);
+  const py::object capsule = array.attr("__dlpack__")(py::arg("stream") = cuda::stream_of(device));
   auto* tensor = static_cast<Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
   if (!tensor || PyCapsule_SetName(capsule.ptr(), "used_dltensor") != 0)
     throw py::error_already_set();
@@ -89,9 +94,12 @@ DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Sha
                      mask_shape.value_or(Shape(tensor->shape, tensor->shape + tensor->dims))};
   size_of(result.shape);
   const cuda::Strided view = strided_view(*tensor, result.shape);
+  require(reinterpret_cast<std::uintptr_t>(view.data) % view.bytes == 0,
+          "an array on the GPU is not aligned to its own type; copy it");
   if (is_contiguous(view) && view.bytes == result.item_bytes() &&
       (mask_shape || tensor->code == kFloat)) {
     result.memory = cuda::Memory(owner, const_cast<void*>(view.data));
+    result.is_foreign = !on_our_stream;
   } else {
     const py::gil_scoped_release released;
     result.memory = cuda::densify(device, view, result.item_bytes());
@@ -101,10 +109,30 @@ DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Sha
 
 DeviceArray DeviceArray::reshaped(Shape new_shape) const {
   require(size_of(new_shape) == size_of(shape), "the new shape has another size");
-  return {memory, device, type, std::move(new_shape)};
+  return {memory, device, type, std::move(new_shape), byte_swapped, is_foreign};
 }
 
-py::capsule DeviceArray::to_capsule() const {
+int64_t DeviceArray::size() const { return size_of(shape); }
+
+py::dtype DeviceArray::dtype_of(Type type) { return py::dtype(kTypeCodes[int(type)]); }
+
+DeviceArray::Type DeviceArray::type_of(const py::dtype& dtype) {
+  const std::string code = dtype.kind() + std::to_string(dtype.itemsize());
+  const auto found = std::find(std::begin(kTypeCodes), std::end(kTypeCodes), code);
+  require(found != std::end(kTypeCodes), "the GPU takes no array of this type");
+  return Type(found - kTypeCodes);
+}
+
+py::capsule DeviceArray::to_capsule(std::optional<int64_t> stream, const py::object&,
+                                    const py::object& dl_device, std::optional<bool> copy) const {
+  if (copy.value_or(false) || byte_swapped ||
+      !(dl_device.is_none() || dl_device.equal(py::make_tuple(kDLCuda, device)))) {
+    throw py::buffer_error("this array can only be viewed, on its own GPU");
+  }
+  if (stream != int64_t(cuda::stream_of(device))) {
+    const py::gil_scoped_release released;
+    cuda::share(memory);
+  }
   struct Export {
     DeviceArray array;
     Shape strides;
@@ -114,7 +142,10 @@ py::capsule DeviceArray::to_capsule() const {
   for (size_t axis = shape.size(); axis > 1; --axis) {
     held->strides[axis - 2] = held->strides[axis - 1] * greater<int64_t>(shape[axis - 1], 1);
   }
-  const Code code = type == Type::kMask ? kBool : type == Type::kInt64 ? kInt : kFloat;
+  const Code code = type == Type::kMask    ? kBool
+                    : type == Type::kWords ? kUnsigned
+                    : type == Type::kInt64 ? kInt
+                                           : kFloat;
   held->tensor = {memory.get(),
                   kDLCuda,
                   device,

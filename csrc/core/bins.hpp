@@ -12,6 +12,7 @@ template <int N, class T>
 WLP_INLINE void find_bins(const T* values, const T* thresholds, int bins, int* found) {
   WLP_UNROLL
   for (int i = 0; i < N; ++i) found[i] = -1;
+  WLP_NO_UNROLL
   for (int candidates = bins + 2; candidates > 1; candidates -= candidates / 2) {
     const int step = candidates / 2;
     WLP_UNROLL

@@ -79,7 +79,7 @@ struct Measure {
   int thresholds_at = 0;  // Offset of the bins + 1 thresholds in Search::table.
   int counts_at = 0;      // Offset of the histogram in a row of results.
   int against = 0;        // If not 0, the index of the measure on a joint histogram's second axis.
-  bool minima = false;    // Whether it is taken on minus the map.
+  int minima = 0;         // Whether it is taken on minus the map. A bool would leave padding.
 };
 
 // A search for peaks, and what to evaluate at each.

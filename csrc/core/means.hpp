@@ -17,6 +17,8 @@ struct RunTotal {
   int64_t area;
 };
 
+WLP_INLINE int runs_of(const Maps& maps) { return int(ceil_div<int64_t>(maps.pixels(), kMeanRun)); }
+
 // Maps that get their noise, if there is any, and then lose their means.
 struct Centring {
   Maps maps;
@@ -24,7 +26,7 @@ struct Centring {
   double fill = 0;  // What an invalid pixel becomes.
 
   WLP_INLINE int64_t results() const { return noise.draws ? noise.count : maps.count; }
-  WLP_INLINE int runs() const { return int(ceil_div<int64_t>(maps.pixels(), kMeanRun)); }
+  WLP_INLINE int runs() const { return runs_of(maps); }
 };
 
 template <class T>
@@ -41,6 +43,12 @@ WLP_INLINE RunTotal map_total(const RunTotal* totals, int runs) {
 template <class T>
 WLP_INLINE T mean_of(const RunTotal& total) {
   return T(total.sum / double(greater<int64_t>(total.area, 1)));
+}
+
+template <class T>
+WLP_INLINE T less_mean(T pixel, T mean, T fill) {
+  const T centred = pixel - mean;
+  return centred == centred ? centred : fill;
 }
 
 }  // namespace wlpeaks

@@ -147,6 +147,7 @@ struct KindTag {
 };
 
 // Calls visit(KindTag<kind>{}), which turns a run-time kind into a compile-time one.
+WLP_CALLS_DEVICE_CODE
 template <class Visit>
 WLP_INLINE auto with_kind(Kind kind, Visit visit) {
   switch (kind) {

@@ -22,6 +22,14 @@
 #define WLP_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+#ifdef __CUDA_ARCH__
+#define WLP_NO_UNROLL _Pragma("unroll 1")
+#define WLP_UNROLL_ON_GPU _Pragma("unroll 4")
+#else
+#define WLP_NO_UNROLL
+#define WLP_UNROLL_ON_GPU
+#endif
+
 namespace wlpeaks {
 
 using std::int32_t;

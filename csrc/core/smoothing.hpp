@@ -22,6 +22,7 @@ template <class T, class Value, int N, class At>
 WLP_INLINE void filter_symmetric(const T* taps, int radius, At at, Value (&sum)[N]) {
   WLP_UNROLL
   for (int n = 0; n < N; ++n) sum[n] = taps[0] * at(0, n);
+  WLP_UNROLL_ON_GPU
   for (int k = 1; k <= radius; ++k) {
     WLP_UNROLL
     for (int n = 0; n < N; ++n) sum[n] = sum[n] + taps[k] * (at(-k, n) + at(k, n));

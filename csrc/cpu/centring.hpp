@@ -64,8 +64,7 @@ void centring_worker(const Centring& job, const cpu::CentringPass& pass,
       const T mean = mean_of<T>(total);
       const int64_t end = lesser(int64_t(end_run) * kMeanRun, pixels);
       for (int64_t i = int64_t(first_run) * kMeanRun; i < end; ++i) {
-        const T centred = map[i] - mean;
-        map[i] = centred == centred ? centred : fill;
+        map[i] = less_mean(map[i], mean, fill);
       }
     });
   }

@@ -50,9 +50,9 @@ __global__ void __launch_bounds__(kThreads) chi2_kernel(Chi2Job job) {
 
 }  // namespace
 
-void launch_chi2(const Chi2Job& job, cudaStream_t stream) {
+void launch_chi2(const Chi2Job& job, const Queue& queue) {
   const int staged = job.bins <= kMaxStagedBins ? 32 * job.bins : 0;
-  launch(chi2_kernel, ceil_div<int64_t>(job.count, 32), (2 * kThreads + staged) * 8, stream, job);
+  launch(chi2_kernel, {ceil_div<int64_t>(job.count, 32), (2 * kThreads + staged) * 8}, queue, job);
 }
 
 }  // namespace wlpeaks::cuda

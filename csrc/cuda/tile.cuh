@@ -1,5 +1,8 @@
-// A block's tile of a map, in shared memory with its halo, and the bits that mark its peaks and
-// its invalid pixels. A warp handles a segment of 32 columns, which one word of bits describes.
+// A block's tile of a map, in shared memory with its halo.
+//
+// Each thread owns a patch of 8 rows by 4 columns, and a warp's patches lie side by side. One word
+// describes a patch, with bit 4 y + x for each pixel. Once a tile is loaded, no warp waits for
+// another.
 #pragma once
 
 #include <cuda_pipeline.h>
@@ -9,38 +12,44 @@
 
 namespace wlpeaks::cuda {
 
-constexpr int kMaxRows = 32, kMaxSegments = 4;
-constexpr int kWords = kMaxRows * kMaxSegments;  // Thread t < kWords owns word t of the peak bits.
-constexpr int kHaloSegments = kMaxSegments + 2;
-constexpr int kMaxListed = kWords * 16;
+constexpr int kTileWarps = 4, kTileThreads = 32 * kTileWarps, kPatchRows = 8;
+constexpr uint32_t kFirstColumn = 0x11111111u;
+constexpr int kMaxListed = 32 * 8;  // By one warp. No two peaks are adjacent.
 constexpr int kMaxPrivateCounts = 1024;
 
 // The tiling of a search, and the offsets of a block's arrays in shared memory.
 struct Tiling {
-  int rows, segments, pitch, halo_rows;
+  int patches_down = kTileWarps, patches_across = 32;
+  int side, above, below;  // The halo, in patches.
+  int pitch, halo_rows;    // In pixels.
   int tiles_down, tiles_across;
   int private_counts;  // 0 if the histograms are too long to keep in shared memory.
-  int invalid_at, peaks_at, list_at, counts_at, bytes;
+  int invalid_at, list_at, counts_at, bytes;
 
-  explicit Tiling(const Search& search) {
-    shape(search, kMaxRows, lesser(kMaxSegments, ceil_div(search.maps.nx, 32)));
-    if (bytes > kMaxSharedBytes) shape(search, 8, 1);  // Fits the largest kernel in float64.
+  Tiling(const Search& search, const Queue& queue) {
+    // One patch down and eight across fit the largest kernel in float64 on every GPU.
+    for (lay_out(search); bytes > queue.shared_bytes; lay_out(search)) {
+      (patches_across > 8 ? patches_across : patches_down) /= 2;
+    }
   }
 
+  WLP_INLINE int rows() const { return kPatchRows * patches_down; }
+  WLP_INLINE int columns() const { return 4 * patches_across; }
+
  private:
-  void shape(const Search& search, int new_rows, int new_segments) {
+  void lay_out(const Search& search) {
     const Reach& halo = search.reach;
-    rows = new_rows;
-    segments = greater(new_segments, 1);
-    pitch = 32 * segments + halo.left + halo.right;
-    halo_rows = rows + halo.up + halo.down;
-    tiles_down = ceil_div(search.maps.ny, rows);
-    tiles_across = ceil_div(search.maps.nx, 32 * segments);
+    side = ceil_div(greater(halo.left, halo.right), 4);
+    above = ceil_div(halo.up, kPatchRows);
+    below = halo.down / kPatchRows + 1;
+    pitch = columns() + 8 * side;
+    halo_rows = rows() + halo.up + halo.down;
+    tiles_down = ceil_div(search.maps.ny, rows());
+    tiles_across = ceil_div(search.maps.nx, columns());
     private_counts = search.row_length() <= kMaxPrivateCounts ? search.row_length() : 0;
     invalid_at = halo_rows * pitch * (search.maps.is_double ? 8 : 4);
-    peaks_at = invalid_at + halo_rows * kHaloSegments * 4;
-    list_at = peaks_at + (kWords + kWords / 32) * 4;
-    counts_at = list_at + kMaxListed * 2;
+    list_at = invalid_at + (above + patches_down + below) * pitch;
+    counts_at = list_at + kTileWarps * kMaxListed * 2;
     bytes = counts_at + private_counts * 4;
   }
 };
@@ -60,189 +69,284 @@ template <class T>
 class Tile {
  public:
   __device__ Tile(const Search& search, const Tiling& tiling)
-      : search_(search), tiling_(tiling), lane_(threadIdx.x % 32), warp_(threadIdx.x / 32) {}
+      : search_(search), tiling_(tiling), lane_(lane_index()), warp_(threadIdx.x / 32) {}
 
-  // Loads the tile whose first pixel is (top, left) and marks its peaks. The whole block calls it.
-  __device__ __forceinline__ void load(int64_t result, int top, int left) {
+  // Loads the tile whose first pixel is (top, left). The whole block calls it.
+  __device__ __forceinline__ void load(int64_t map, int top, int left) {
     top_ = top;
     left_ = left;
-    const Draw* draw = search_.noise.draws ? search_.noise.draws + result : nullptr;
-    const int64_t map = draw ? draw->map : result;
     __syncthreads();  // The last tile is no longer in use.
     copy_pixels(map);
-    const bool plain =
-        !draw && !search_.maps.byte_swapped && !search_.maps.mask && !search_.weights.data;
-    any_invalid_ = __syncthreads_or(plain ? check_pixels() : observe_pixels(map, draw));
-    mark(search_.measures[0].minima);
+    if (search_.maps.byte_swapped || search_.maps.mask || search_.weights.data) observe_pixels(map);
+    any_invalid_ = __syncthreads_or(may_have_invalid());
+    if (any_invalid_) mark_invalid();
   }
 
-  // Marks the peaks of the tile, or of minus the tile. The whole block calls it.
-  __device__ __forceinline__ void mark(bool minima) const {
-    minima ? mark_peaks<-1>() : mark_peaks<1>();
-    __syncthreads();
+  __device__ int patch_top() const { return top_ + kPatchRows * warp_; }
+  __device__ int patch_left() const { return left_ + 4 * lane_; }
+
+  // The pixels of this thread's patch that are above their 8 neighbours, or below them all. Bits
+  // beside an invalid pixel mean nothing.
+  __device__ __forceinline__ uint32_t extrema(bool minima) const {
+    if (!has_patch()) return 0;
+    return minima ? mark_peaks<-1>() : mark_peaks<1>();
   }
 
-  // This thread's word of pixels that have only valid pixels within reach.
+  // The pixels of this thread's patch that have only valid pixels within reach.
   __device__ __forceinline__ uint32_t usable(const Reach& reach) const {
+    if (!has_patch()) return 0;
     const Maps& maps = search_.maps;
     const Reach margin = search_.periodic ? Reach{0, 0, 0, 0} : reach;
-    const int y = top_ + word_row(), x = left_ + 32 * word_segment();
-    if (word_row() >= tiling_.rows || word_segment() >= tiling_.segments || y < margin.up ||
-        y >= maps.ny - margin.down) {
-      return 0;
-    }
-    uint32_t bits = bits_below(maps.nx - margin.right - x) & ~bits_below(margin.left - x);
-    if (!any_invalid_) return bits;
-    uint32_t before = 0, here = 0, after = 0;
-    for (int dy = -reach.up; dy <= reach.down; ++dy) {
-      const uint32_t* words = invalid(word_row() + dy) + word_segment();
-      before |= words[0], here |= words[1], after |= words[2];
-    }
-    bits &= ~here;
-    for (int dx = 1; dx <= reach.left; ++dx) bits &= ~(here << dx | before >> (32 - dx));
-    for (int dx = 1; dx <= reach.right; ++dx) bits &= ~(here >> dx | after << (32 - dx));
-    return bits;
+    const int y = patch_top(), x = patch_left();
+    const uint32_t rows =
+        bits_below(4 * (maps.ny - margin.down - y)) & ~bits_below(4 * (margin.up - y));
+    const uint32_t bits =
+        rows & columns_between(margin.left - x, maps.nx - margin.right - x) * kFirstColumn;
+    return any_invalid_ ? bits & ~near_invalid(reach) : bits;
   }
 
-  __device__ int word_row() const { return threadIdx.x / kMaxSegments; }
-  __device__ int word_segment() const { return threadIdx.x % kMaxSegments; }
-  __device__ int word_offset() const { return word_row() * tiling_.pitch + 32 * word_segment(); }
-  __device__ uint32_t* peak_bits() const { return array<uint32_t>(tiling_.peaks_at); }
-
-  __device__ __forceinline__ T evaluate(const Measure& measure, int offset) const {
-    const T *peak = row(0) + offset, *table = static_cast<const T*>(search_.table);
-    const T value = with_kind(measure.kind, Evaluator{peak, table, tiling_.pitch, measure});
+  // A measure at the pixel that has this bit of this lane's patch.
+  template <Kind kind>
+  __device__ __forceinline__ T evaluate(const Measure& measure, int lane, int bit) const {
+    using L = OneLane<T>;
+    const PixelWindow<T> window{place(kPatchRows * warp_ + bit / 4, 4 * lane + bit % 4),
+                                tiling_.pitch};
+    const T* table = static_cast<const T*>(search_.table);
+    T value;
+    if constexpr (reads_gradient(kind)) {
+      value = wlpeaks::evaluate<L, kind>(GradientWindow<L, PixelWindow<T>>{window}, measure, table);
+    } else {
+      value = wlpeaks::evaluate<L, kind>(window, measure, table);
+    }
     return changes_sign(measure) ? -value : value;
   }
 
-  template <class Item>
-  static __device__ Item* array(int offset) {
-    return reinterpret_cast<Item*>(block_memory() + offset);
+  __device__ __forceinline__ T evaluate_any(const Measure& measure, int lane, int bit) const {
+    return with_kind(measure.kind,
+                     [&](auto tag) { return evaluate<decltype(tag)::value>(measure, lane, bit); });
   }
 
  private:
-  struct Evaluator {
-    const T *peak, *table;
-    int pitch;
-    const Measure& measure;
+  __device__ bool has_patch() const {
+    return lane_ < tiling_.patches_across && warp_ < tiling_.patches_down &&
+           patch_top() < search_.maps.ny;
+  }
 
-    template <class Tag>
-    WLP_INLINE T operator()(Tag) const {
-      using L = OneLane<T>;
-      if constexpr (reads_gradient(Tag::value)) {
-        return wlpeaks::evaluate<L, Tag::value>(GradientWindow<L, PixelWindow<T>>{{peak, pitch}},
-                                                measure, table);
+  // The pixel so many rows and columns from the tile's first.
+  __device__ T* place(int y, int x) const {
+    return shared_array<T>(0) + (y + search_.reach.up) * tiling_.pitch + 4 * tiling_.side + x;
+  }
+  static __device__ Quad<T>& quad(T* first) { return *reinterpret_cast<Quad<T>*>(first); }
+
+  // The word of invalid pixels of the patch so many patches from the tile's first.
+  __device__ uint32_t& invalid(int down, int across) const {
+    return shared_array<uint32_t>(
+        tiling_.invalid_at)[(down + tiling_.above) * (tiling_.pitch / 4) + tiling_.side + across];
+  }
+
+  // Bits for those of a patch's four columns that are in [first, end).
+  static __device__ uint32_t columns_between(int first, int end) {
+    return bits_below(end) & ~bits_below(first) & 0xF;
+  }
+
+  // Calls visit(x, y, step) for this thread's share of the tile and its halo: the quads at column
+  // x, from row y to end_row() in steps.
+  template <class Visit>
+  __device__ __forceinline__ void for_each_column(Visit visit) const {
+    const int first = -search_.reach.up;
+    if (lane_ < tiling_.patches_across) visit(4 * lane_, first + warp_, kTileWarps);
+    if (int(threadIdx.x / 2) >= tiling_.halo_rows) return;
+    WLP_NO_UNROLL
+    for (int x = 0; x < 4 * tiling_.side; x += 4) {
+      visit(threadIdx.x % 2 ? tiling_.columns() + x : -4 - x, first + threadIdx.x / 2,
+            kTileThreads / 2);
+    }
+  }
+
+  __device__ int end_row() const { return tiling_.rows() + search_.reach.down; }
+
+  // Calls inside(y, end) once for the run of a column's quads that lie wholly in the map, and
+  // at_edge(y) for each of the others.
+  template <class Inside, class AtEdge>
+  __device__ __forceinline__ void split_column(int x, int y, int step, Inside inside,
+                                               AtEdge at_edge) const {
+    const int end = left_ + x >= 0 && left_ + x + 4 <= search_.maps.nx
+                        ? lesser(end_row(), search_.maps.ny - top_)
+                        : y;
+    WLP_NO_UNROLL
+    for (; y < end_row(); y += step) {
+      if (y >= -top_ && y < end) {
+        inside(y, end);
+        y += (end - 1 - y) / step * step;
       } else {
-        return wlpeaks::evaluate<L, Tag::value>(PixelWindow<T>{peak, pitch}, measure, table);
+        at_edge(y);
       }
     }
-  };
-
-  __device__ T* row(int y) const {
-    return array<T>(0) + (y + search_.reach.up) * tiling_.pitch + search_.reach.left;
-  }
-  __device__ uint32_t* invalid(int y) const {
-    return array<uint32_t>(tiling_.invalid_at) + (y + search_.reach.up) * kHaloSegments;
   }
 
-  // The map's column for this lane of a segment; segment 0 is the left halo.
-  __device__ __forceinline__ int map_column(int segment) const {
-    const int x = 32 * (segment - 1) + lane_;
-    const bool kept = x >= -search_.reach.left && x < 32 * tiling_.segments + search_.reach.right;
-    return kept ? resolve_index(left_ + x, search_.maps.nx, search_.periodic) : -1;
-  }
-
-  // Calls visit(tile row, segment, place in the tile, pixel of the map or negative). A thread gets
-  // the same places every time, and a warp calls it together.
-  template <bool unrolled, class Visit>
-  __device__ __forceinline__ void for_each_place(Visit visit) const {
-    int columns[kHaloSegments];
-    WLP_UNROLL
-    for (int s = 0; s < kHaloSegments; ++s) columns[s] = unrolled ? map_column(s) : 0;
-    for (int y = warp_ - search_.reach.up; y < tiling_.rows + search_.reach.down; y += kWarps) {
-      const int map_row = resolve_index(top_ + y, search_.maps.ny, search_.periodic);
-      const auto at = [&](int s, int column) {
-        const int64_t pixel =
-            (map_row | column) < 0 ? -1 : int64_t(map_row) * search_.maps.nx + column;
-        visit(y, s, row(y) + 32 * (s - 1) + lane_, pixel);
-      };
-      if constexpr (unrolled) {
-        WLP_UNROLL
-        for (int s = 0; s < kHaloSegments; ++s) at(s, columns[s]);
-      } else {
-        for (int s = 0; s < tiling_.segments + 2; ++s) at(s, map_column(s));
-      }
-    }
+  // The pixel of the map at a place that may be beyond its edge, or -1 if there is none.
+  __device__ int64_t pixel_at(int y, int x) const {
+    const int row = resolve_index(top_ + y, search_.maps.ny, search_.periodic);
+    const int column = resolve_index(left_ + x, search_.maps.nx, search_.periodic);
+    return (row | column) < 0 ? -1 : int64_t(row) * search_.maps.nx + column;
   }
 
   // Asynchronous copies put the whole tile in flight at once, without holding it in registers.
-  // Places outside the map keep whatever they held: no usable peak reads them.
   __device__ __forceinline__ void copy_pixels(int64_t map) const {
-    const T* pixels = static_cast<const T*>(search_.maps.data) + map * search_.maps.pixels();
-    for_each_place<true>([&](int, int, T* place, int64_t pixel) {
-      if (pixel >= 0) __pipeline_memcpy_async(place, pixels + pixel, sizeof(T));
+    const int nx = search_.maps.nx;
+    const T* pixels = pixels_of<T>(search_.maps, map);
+    const bool is_wide = nx % (16 / sizeof(T)) == 0 && is_aligned(pixels);
+    for_each_column([&](int x, int first, int step) {
+      const auto inside = [&](int y, int end) {
+        const T* from = pixels + (int64_t(top_ + y) * nx + left_ + x);
+        is_wide ? copy_run<16>(place(y, x), place(end, x), from, step)
+                : copy_run<sizeof(T)>(place(y, x), place(end, x), from, step);
+      };
+      split_column(x, first, step, inside, [&](int y) { read_at_edge(pixels, y, x); });
     });
     __pipeline_commit();
     __pipeline_wait_prior(0);
   }
 
-  __device__ __forceinline__ uint32_t record_invalid(int y, int segment, bool is_invalid) const {
-    const uint32_t bits = __ballot_sync(kAllLanes, is_invalid);
-    if (lane_ == 0) invalid(y)[segment] = bits;
-    return bits;
-  }
-
-  // These two mark the invalid pixels, and return whether the warp saw any.
-  __device__ __forceinline__ bool check_pixels() const {
-    uint32_t any = 0;
-    for_each_place<true>([&](int y, int segment, T* place, int64_t pixel) {
-      any |= record_invalid(y, segment, pixel >= 0 && !holds_data<T>(*place));
-    });
-    return any;
-  }
-
-  __device__ __forceinline__ bool observe_pixels(int64_t map, const Draw* draw) const {
-    uint32_t any = 0;
-    for_each_place<false>([&](int y, int segment, T* place, int64_t pixel) {
-      if (pixel >= 0) {
-        if (search_.maps.byte_swapped) *place = swap_bytes(*place);
-        if (draw)
-          *place = *place + T(search_.noise.sigma * draw->level) * T(unit_normal(*draw, pixel));
-        if (search_.weights.data) *place = weighted<T>(*place, T(search_.weights.data[pixel]));
-      }
-      any |= record_invalid(y, segment, pixel >= 0 && !is_valid(search_.maps, map, pixel, *place));
-    });
-    return any;
-  }
-
-  __device__ __forceinline__ float unit_normal(const Draw& draw, int64_t pixel) const {
-    uint32_t word[4];
-    noise_words<OneLane<float>>(uint32_t(pixel / 4), draw, search_.noise.seed, word);
-    float x, y;
-    box_muller<OneLane<float>>(pixel & 2 ? word[2] : word[0], pixel & 2 ? word[3] : word[1], x, y);
-    return pixel & 1 ? y : x;
-  }
-
-  // A warp walks down part of a segment, keeping the last rows' maxima in registers.
-  template <int sign>
-  __device__ __forceinline__ void mark_peaks() const {
-    const int segment = warp_ % kMaxSegments, rows = tiling_.rows / (kWarps / kMaxSegments);
-    if (segment >= tiling_.segments) return;
-    const int first = warp_ / kMaxSegments * rows, pitch = tiling_.pitch;
-    const T* at = row(first) + 32 * segment + lane_;
-    const auto pixel = [&](int offset) { return sign > 0 ? at[offset] : -at[offset]; };
-    T above = fmax(fmax(pixel(-pitch - 1), pixel(-pitch + 1)), pixel(-pitch));
-    T centre = pixel(0), beside = fmax(pixel(-1), pixel(1));
-    uint32_t mine = 0;
-    for (int y = 0; y < rows; ++y) {
-      at += pitch;
-      const T next_centre = pixel(0), next_beside = fmax(pixel(-1), pixel(1));
-      const T highest = fmax(fmax(above, beside), fmax(next_centre, next_beside));
-      const uint32_t bits = __ballot_sync(kAllLanes, centre > highest);
-      if (lane_ == y) mine = bits;
-      above = fmax(centre, beside), centre = next_centre, beside = next_beside;
+  template <int bytes>
+  __device__ __forceinline__ void copy_run(T* to, const T* end, const T* from, int step) const {
+    WLP_NO_UNROLL
+    for (; to < end; to += step * tiling_.pitch, from += step * search_.maps.nx) {
+      WLP_UNROLL
+      for (int i = 0; i < 4; i += bytes / sizeof(T))
+        __pipeline_memcpy_async(to + i, from + i, bytes);
     }
-    if (lane_ < rows) peak_bits()[(first + lane_) * kMaxSegments + segment] = mine;
+  }
+
+  // What lies beyond the map is 0. No usable peak reads it.
+  __device__ __forceinline__ void read_at_edge(const T* pixels, int y, int x) const {
+    quad(place(y, x)) = {};
+    for_each_at_edge(y, x, [&](T& own, int64_t pixel) { own = pixels[pixel]; });
+  }
+
+  template <class Visit>
+  __device__ __forceinline__ void for_each_at_edge(int y, int x, Visit visit) const {
+    const bool overlaps = unsigned(top_ + y) < unsigned(search_.maps.ny) &&
+                          unsigned(left_ + x) < unsigned(search_.maps.nx);
+    if (!overlaps && !search_.periodic) return;
+    WLP_NO_UNROLL
+    for (int i = x; i < x + 4; ++i) {
+      if (const int64_t pixel = pixel_at(y, i); pixel >= 0) visit(*place(y, i), pixel);
+    }
+  }
+
+  // Puts N consecutive pixels in native byte order, weights them, and makes the masked ones NaN.
+  template <int N>
+  __device__ __forceinline__ void observe(T* values, const uint8_t* mask, int64_t first) const {
+    if (search_.maps.byte_swapped) {
+      WLP_UNROLL
+      for (int i = 0; i < N; ++i) values[i] = swap_bytes(values[i]);
+    }
+    if (search_.weights.data) {
+      const Quad<float> weights = read_quad(search_.weights.data + first, N);
+      WLP_UNROLL
+      for (int i = 0; i < N; ++i) values[i] = weighted<T>(values[i], T(weights.at[i]));
+    }
+    if (mask) {
+      WLP_UNROLL
+      for (int i = 0; i < N; ++i) values[i] = mask[first + i] ? values[i] : not_a_number<T>();
+    }
+  }
+
+  // Each thread works on the quads that it copied, so this and the next need no barrier.
+  __device__ __forceinline__ void observe_pixels(int64_t map) const {
+    const uint8_t* mask = mask_of(search_.maps, map);
+    for_each_column([&](int x, int first, int step) {
+      const auto inside = [&](int y, int end) {
+        int64_t pixel = int64_t(top_ + y) * search_.maps.nx + left_ + x;
+        WLP_NO_UNROLL
+        for (T* at = place(y, x); at < place(end, x);
+             at += step * tiling_.pitch, pixel += step * search_.maps.nx) {
+          Quad<T> pixels = quad(at);
+          observe<4>(pixels.at, mask, pixel);
+          quad(at) = pixels;
+        }
+      };
+      split_column(x, first, step, inside, [&](int y) {
+        for_each_at_edge(y, x, [&](T& own, int64_t pixel) { observe<1>(&own, mask, pixel); });
+      });
+    });
+  }
+
+  // NaN, infinity and the blank all show in a sum of squares, at one operation a pixel.
+  __device__ __forceinline__ bool may_have_invalid() const {
+    T squares = 0;
+    for_each_column([&](int x, int y, int step) {
+      WLP_NO_UNROLL
+      for (T* at = place(y, x); at < place(end_row(), x); at += step * tiling_.pitch) {
+        const Quad<T> pixels = quad(at);
+        WLP_UNROLL
+        for (const T pixel : pixels.at) squares = fma(pixel, pixel, squares);
+      }
+    });
+    return !(squares < T(1e30));
+  }
+
+  __device__ __forceinline__ void mark_invalid() const {
+    const int wide = tiling_.pitch / 4, tall = tiling_.above + tiling_.patches_down + tiling_.below;
+    for (int i = threadIdx.x; i < wide * tall; i += kTileThreads) {
+      const int down = i / wide - tiling_.above, across = i % wide - tiling_.side;
+      const int first = greater(kPatchRows * down, -search_.reach.up);
+      const int end = lesser(kPatchRows * (down + 1), end_row());
+      uint32_t bits = 0;
+      WLP_NO_UNROLL
+      for (int y = first; y < end; ++y) {
+        const Quad<T> pixels = quad(place(y, 4 * across));
+        uint32_t row = 0;
+        WLP_UNROLL
+        for (int x = 0; x < 4; ++x) row |= uint32_t(!holds_data<T>(pixels.at[x])) << x;
+        bits |= row << 4 * (y & 7);
+      }
+      invalid(down, across) = bits;
+    }
+    __syncthreads();
+  }
+
+  __device__ __forceinline__ uint32_t near_invalid(const Reach& reach) const {
+    uint32_t near = 0;
+    for (int across = -ceil_div(reach.left, 4); across <= ceil_div(reach.right, 4); ++across) {
+      uint32_t in_column = 0;  // Within reach above or below.
+      for (int dy = -reach.up; dy <= reach.down; ++dy) {
+        const int down = warp_ + (dy >> 3);
+        in_column |= __funnelshift_r(invalid(down, lane_ + across),
+                                     invalid(down + 1, lane_ + across), 4 * (dy & 7));
+      }
+      WLP_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const int x = 4 * across + i;
+        near |=
+            (in_column >> i & kFirstColumn) * columns_between(x - reach.right, x + reach.left + 1);
+      }
+    }
+    return near;
+  }
+
+  // It walks down the patch, with the maxima of the rows above in registers.
+  template <int sign>
+  __device__ __forceinline__ uint32_t mark_peaks() const {
+    T* at = place(kPatchRows * warp_ - 1, 4 * lane_);
+    T centre[4], around[4], row_above[4];  // `around` lacks only the row below.
+    uint32_t bits = 0;
+    WLP_UNROLL
+    for (int y = -1; y <= kPatchRows; ++y, at += tiling_.pitch) {
+      const Quad<T> own = quad(at);
+      const T row[6] = {at[-1], own.at[0], own.at[1], own.at[2], own.at[3], at[4]};
+      WLP_UNROLL
+      for (int x = 0; x < 4; ++x) {
+        const auto pixel = [&](int i) { return sign > 0 ? row[x + i] : -row[x + i]; };
+        const T beside = fmax(pixel(0), pixel(2)), highest = fmax(beside, pixel(1));
+        if (y > 0 && centre[x] > around[x] && centre[x] > highest) bits |= 1u << (4 * (y - 1) + x);
+        if (y >= 0) around[x] = fmax(row_above[x], beside);
+        centre[x] = pixel(1);
+        row_above[x] = highest;
+      }
+    }
+    return bits;
   }
 
   const Search& search_;

@@ -4,15 +4,6 @@
 namespace wlpeaks::cuda {
 namespace {
 
-// Calls visit(map, y, x, index) for each pixel of `count` maps of this shape.
-template <class Visit>
-__device__ __forceinline__ void for_each_pixel(int64_t count, int ny, int nx, Visit visit) {
-  for_each_item(count * ny * nx, [&](int64_t i) {
-    const int64_t line = i / nx, map = line / ny;
-    visit(map, int(line - map * ny), int(i - line * nx), i);
-  });
-}
-
 template <class T>
 __global__ void degrade_kernel(Maps maps, int factor, T* out) {
   for_each_pixel(maps.count, maps.ny / factor, maps.nx / factor,
@@ -22,8 +13,7 @@ __global__ void degrade_kernel(Maps maps, int factor, T* out) {
                      T column = 0;
                      for (int dy = 0; dy < factor; ++dy) {
                        const int64_t pixel = int64_t(y * factor + dy) * maps.nx + x * factor + dx;
-                       const T value = read_pixel<T>(maps, map, pixel);
-                       column += is_valid(maps, map, pixel, value) ? value : not_a_number<T>();
+                       column += read_pixel<T>(maps, map, pixel);
                      }
                      sum += column;
                    }
@@ -32,79 +22,31 @@ __global__ void degrade_kernel(Maps maps, int factor, T* out) {
 }
 
 template <class T>
-__global__ void noise_kernel(Maps maps, Noise noise, T* out) {
-  const int64_t pixels = maps.pixels(), groups = ceil_div<int64_t>(pixels, 4);
-  for_each_item(noise.count * groups, [&](int64_t i) {
-    const int64_t result = i / groups, first = 4 * (i - result * groups);
-    const Draw draw = noise.draws[result];
-    uint32_t word[4];
-    float normal[4];
-    noise_words<OneLane<float>>(uint32_t(first / 4), draw, noise.seed, word);
-    unit_normals<OneLane<float>>(word, normal);
-    WLP_UNROLL
-    for (int j = 0; j < 4; ++j) {
-      if (first + j >= pixels) break;
-      out[result * pixels + first + j] =
-          read_pixel<T>(maps, draw.map, first + j) + T(noise.sigma * draw.level) * T(normal[j]);
-    }
-  });
-}
-
-// A valid pixel's value and weight, which are filtered together.
-template <class T>
-struct alignas(2 * sizeof(T)) Weighted {
-  T value, weight;
-  WLP_INLINE Weighted operator+(Weighted b) const { return {value + b.value, weight + b.weight}; }
-  WLP_INLINE friend Weighted operator*(T a, Weighted b) { return {a * b.value, a * b.weight}; }
-};
-
-template <class T, class Read>
-__device__ __forceinline__ Weighted<T> filter_along(const Smoothing& smoothing, int at, int size,
-                                                    Read read) {
-  Weighted<T> sum[1];
-  filter_symmetric(
-      static_cast<const T*>(smoothing.taps), smoothing.radius,
-      [&](int k, int) {
-        const int i = resolve_index(at + k, size, smoothing.periodic);
-        return i < 0 ? Weighted<T>{0, 0} : read(i);
-      },
-      sum);
-  return sum[0];
-}
-
-template <class T>
-__global__ void smooth_columns_kernel(Maps maps, Smoothing smoothing, Weighted<T>* out) {
-  for_each_pixel(maps.count, maps.ny, maps.nx, [&](int64_t map, int y, int x, int64_t i) {
-    out[i] = filter_along<T>(smoothing, y, maps.ny, [&](int row) {
-      const int64_t pixel = int64_t(row) * maps.nx + x;
-      const T value = read_pixel<T>(maps, map, pixel);
-      return is_valid(maps, map, pixel, value) ? Weighted<T>{value, 1} : Weighted<T>{0, 0};
+__global__ void mix_kernel(Mixture mixture, T* out) {
+  const Maps& shape = mixture.shape;
+  for_each_part(shape.count, runs_of(shape), [&](int64_t map, int run) {
+    for_each_quad_of_run(shape.pixels(), run, [&](int64_t first, int count) {
+      const auto term = [&](const Mixture::Term& term) {
+        Quad<T> pixels =
+            read_quad(static_cast<const T*>(term.data) + map * term.step + first, count);
+        WLP_UNROLL
+        for (T& pixel : pixels.at) pixel *= T(term.factor);
+        return pixels;
+      };
+      Quad<T> sum = term(mixture.first);
+      if (mixture.second.data) {
+        const Quad<T> second = term(mixture.second);
+        WLP_UNROLL
+        for (int i = 0; i < 4; ++i) sum.at[i] += second.at[i];
+      }
+      if (mixture.weights) {
+        const Quad<float> weights = read_quad(mixture.weights + first, count);
+        WLP_UNROLL
+        for (int i = 0; i < 4; ++i) sum.at[i] *= T(weights.at[i]);
+      }
+      write_quad(out + map * shape.pixels() + first, sum, count);
     });
   });
-}
-
-template <class T>
-__global__ void smooth_rows_kernel(Maps maps, Smoothing smoothing, const Weighted<T>* columns,
-                                   T* out) {
-  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
-  const uint32_t steps = rounding_steps(smoothing.radius);
-  for_each_pixel(maps.count, maps.ny, maps.nx, [&](int64_t map, int y, int x, int64_t i) {
-    const Weighted<T> sum =
-        filter_along<T>(smoothing, x, maps.nx, [&](int column) { return columns[i - x + column]; });
-    const int64_t pixel = int64_t(y) * maps.nx + x;
-    const T own = read_pixel<T>(maps, map, pixel);
-    const T mean = keep_plateau<Bits>(sum.value / sum.weight, own, steps);
-    out[i] = is_valid(maps, map, pixel, own) ? mean : not_a_number<T>();
-  });
-}
-
-template <class T>
-void smooth_as(const Maps& maps, const Smoothing& smoothing, void* scratch, void* out,
-               cudaStream_t stream) {
-  const int64_t blocks = blocks_for(maps.count * maps.pixels());
-  auto* columns = static_cast<Weighted<T>*>(scratch);
-  launch(smooth_columns_kernel<T>, blocks, 0, stream, maps, smoothing, columns);
-  launch(smooth_rows_kernel<T>, blocks, 0, stream, maps, smoothing, columns, static_cast<T*>(out));
 }
 
 __device__ __forceinline__ float widen_half(uint32_t bits) {
@@ -151,27 +93,24 @@ __global__ void densify_kernel(const __grid_constant__ Strided array, int64_t si
 
 }  // namespace
 
-void launch_degrade(const Maps& maps, int factor, void* out, cudaStream_t stream) {
-  const int64_t blocks = blocks_for(maps.count * (maps.ny / factor) * (maps.nx / factor));
-  maps.is_double
-      ? launch(degrade_kernel<double>, blocks, 0, stream, maps, factor, static_cast<double*>(out))
-      : launch(degrade_kernel<float>, blocks, 0, stream, maps, factor, static_cast<float*>(out));
+void launch_degrade(const Maps& maps, int factor, void* out, const Queue& queue) {
+  const Grid grid = thread_for_each(maps.count * (maps.ny / factor) * (maps.nx / factor));
+  with_precision(maps, [&](auto zero) {
+    using T = decltype(zero);
+    launch(degrade_kernel<T>, grid, queue, maps, factor, static_cast<T*>(out));
+  });
 }
 
-void launch_noise(const Maps& maps, const Noise& noise, void* out, cudaStream_t stream) {
-  const int64_t blocks = blocks_for(noise.count * ceil_div<int64_t>(maps.pixels(), 4));
-  maps.is_double
-      ? launch(noise_kernel<double>, blocks, 0, stream, maps, noise, static_cast<double*>(out))
-      : launch(noise_kernel<float>, blocks, 0, stream, maps, noise, static_cast<float*>(out));
+void launch_mix(const Mixture& mixture, void* out, const Queue& queue) {
+  const Grid grid = warp_for_each(mixture.shape.count * runs_of(mixture.shape));
+  with_precision(mixture.shape, [&](auto zero) {
+    using T = decltype(zero);
+    launch(mix_kernel<T>, grid, queue, mixture, static_cast<T*>(out));
+  });
 }
 
-void launch_smooth(const Maps& maps, const Smoothing& smoothing, void* scratch, void* out,
-                   cudaStream_t stream) {
-  (maps.is_double ? smooth_as<double> : smooth_as<float>)(maps, smoothing, scratch, out, stream);
-}
-
-void launch_densify(const Strided& array, int64_t size, int bytes, void* out, cudaStream_t stream) {
-  launch(densify_kernel, blocks_for(size), 0, stream, array, size, bytes, out);
+void launch_densify(const Strided& array, int64_t size, int bytes, void* out, const Queue& queue) {
+  launch(densify_kernel, thread_for_each(size), queue, array, size, bytes, out);
 }
 
 }  // namespace wlpeaks::cuda

@@ -13,7 +13,7 @@ import wlpeaks as wl
 from helpers import EDGES
 from wlpeaks import _native
 
-EMULATED = _native.cuda_devices() == ["emulated GPU"]
+EMULATED = "emulated GPU" in _native.cuda_devices()
 capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )

@@ -2,26 +2,43 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypedDict
+from typing import Any
 
 import numpy as np
 
-from wlpeaks._native import _cpu
+from wlpeaks._native import _cpu, gpu_fourier
+from wlpeaks._native.arguments import ANYWHERE, MAX_DRAWS, Joint, Minima, Noise, Weights, Where
 from wlpeaks._native.arrays import batches, broadcast_mask, check_mask_shape, dense, host_array
 from wlpeaks._native.devices import (
     Engine,
+    borrowed,
     choose,
     cuda_built,
     cuda_devices,
+    cuda_module,
     gpu_index,
     gpu_of,
     like,
     thread_count,
+    unusable_gpus,
+    usable_gpus,
+)
+from wlpeaks._native.resident import (
+    Galaxies,
+    Resident,
+    Term,
+    constant,
+    download,
+    is_resident,
+    mixed,
+    planes,
+    power_sums,
+    sent,
 )
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError, one_of
 
-__all__ = ["choose", "cuda_built", "cuda_devices", "gpu_index", "gpu_of", "thread_count"]
+__all__ = ["ANYWHERE", "MAX_DRAWS", "Galaxies", "Joint", "Minima", "Noise", "Resident", "Term", "Weights", "Where", "choose", "cuda_built", "cuda_devices", "download", "gpu_fourier", "gpu_index", "gpu_of", "is_resident", "mixed", "power_sums", "sent", "thread_count", "unusable_gpus", "usable_gpus"]
 
 available_cores = _cpu.available_cores
 instruction_set = _cpu.instruction_set
@@ -39,93 +56,6 @@ MEASURES = tuple(_cpu.MEASURES)
 
 # The maps that noise is drawn for must all be on the GPU at once, so they go in groups of this size.
 _GPU_GROUP_PIXELS = 2**27
-_CACHED_PIXELS = 2**16
-MAX_DRAWS = 2**24
-_SLACK = 16
-
-
-class Where(TypedDict):
-    """The threads and the device of a call. None is every core, and wherever the maps are."""
-
-    threads: int | None
-    device: str | None
-
-
-ANYWHERE = Where(threads=None, device=None)
-
-
-class Noise(NamedTuple):
-    """Noisy copies of maps. Each row of `draws` is (map index, model, realisation, number).
-
-    `sigma` is a number, a float32 map, or for stacks a stack of maps. Each plane of a stack then has
-    its own stream, with its index above the number's lowest 24 bits.
-    """
-
-    draws: Array
-    seed: int
-    sigma: float | Array
-    levels: Array | float = 1.0  # A factor on sigma, for each draw.
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """The leading axes of the noisy maps."""
-        return (len(self.draws), *np.shape(self.sigma)[:-2])
-
-    def packed(self) -> "_Noise":
-        planes = np.arange(math.prod(self.shape[1:]), dtype=np.uint32)
-        rows = np.empty((len(self.draws), len(planes), 6), np.uint32)
-        rows[..., :4] = self.draws[:, None]
-        rows.view(np.float32)[..., 4].T[:] = self.levels
-        rows[..., 5] = planes
-        if len(planes) > 1:
-            rows[..., 0] = rows[..., 0] * len(planes) + planes
-            rows[..., 3] += planes * np.uint32(MAX_DRAWS)
-        sigma, scatter = (1.0, self.sigma) if np.ndim(self.sigma) else (self.sigma, None)
-        return _Noise(rows.reshape(-1, 6), self.seed, sigma, scatter)
-
-
-class _Noise(NamedTuple):
-    """As the kernels read it: `Noise` in csrc/core/jobs.hpp."""
-
-    draws: Array
-    seed: int
-    sigma: Any
-    scatter: Any
-
-
-class Weights(NamedTuple):
-    """A map that multiplies each map, and a run of its rows that are all equal."""
-
-    padded: Array  # Its float32 pixels, and then the slack that the kernels read.
-    first_alike: int
-    end_alike: int
-
-    @classmethod
-    def of(cls, weights: Array) -> "Weights":
-        padded = np.append(weights.astype(np.float32), np.zeros(_SLACK, np.float32))
-        if weights.size <= _CACHED_PIXELS:
-            return cls(padded, 0, 0)
-        middle = len(weights) // 2
-        unlike = np.flatnonzero((weights != weights[middle]).any(axis=1))
-        first = int(unlike[unlike <= middle].max(initial=-1)) + 1
-        return cls(padded, first, int(unlike[unlike >= middle].min(initial=len(weights))))
-
-    def times(self, maps: Array) -> Array:
-        return maps * self.padded[:-_SLACK].reshape(maps.shape[-2:])
-
-
-class Joint(NamedTuple):
-    """Two measures in one row-major histogram. Its edges are a pair."""
-
-    measure: Any
-    against: Any
-
-
-class Minima(NamedTuple):
-    """A measure, or a `Joint`, taken on minus the map."""
-
-    negated: Any
-
 
 Kernel = Callable[[Any, Any, Any], Any]
 
@@ -134,8 +64,8 @@ def _is_periodic(boundary: str) -> bool:
     return boundary != "drop" and one_of("boundary", boundary, ("drop", "periodic")) == "periodic"
 
 
-def _resident(engine: Engine, maps: Any, mask: Any) -> tuple[Any, Any]:
-    """Maps that are on a GPU, and their mask from there or from the host, as 3-D native arrays."""
+def _foreign(maps: Any, mask: Any) -> tuple[Any, Any]:
+    """A user's maps on a GPU, and their mask from there or from the host, as 3-D native arrays."""
     shape = tuple(maps.shape)
     if len(shape) < 2:
         raise InputError(f"maps must have the shape (..., ny, nx), not {shape}")
@@ -143,12 +73,15 @@ def _resident(engine: Engine, maps: Any, mask: Any) -> tuple[Any, Any]:
         mask = np.ascontiguousarray(broadcast_mask(mask, shape))
     elif mask is not None:
         check_mask_shape(tuple(mask.shape), shape)
-        mask = engine.module.DeviceArray(mask, shape if len(mask.shape) > 2 else shape[-2:])
+        mask = borrowed(mask, mask_shape=shape if len(mask.shape) > 2 else shape[-2:])
+    return planes(borrowed(maps)), None if mask is None else planes(mask)
 
-    def flat(array: Any) -> Any:
-        return array.reshape((math.prod(array.shape[:-2]), *shape[-2:]))
 
-    return flat(engine.module.DeviceArray(maps)), None if mask is None else flat(mask)
+def _own(maps: Resident, mask: Array | None, noise: Noise | None) -> tuple[Any, Any, Any]:
+    """The same for a job's own maps on a GPU, with their noise. Their mask is part of its plan."""
+    _, noise = sent(maps, noise, maps.device)
+    masks = None if mask is None else planes(constant(mask, maps.device))
+    return planes(maps), masks, noise and noise.on_gpu
 
 
 def _on_host(maps: Any, mask: Any) -> tuple[Array, Array | None]:
@@ -163,11 +96,14 @@ def _over_maps(
 ) -> Any:
     """Run a kernel on batches. Its results take the maps' leading axes, or one for the draws."""
     result: Any
-    packed = noise and noise.packed()
     if engine.module is not _cpu and gpu_of(maps) is not None:
-        result = kernel(*_resident(engine, maps, mask), packed)
         leading = tuple(maps.shape[:-2]) if noise is None else noise.shape
+        if is_resident(maps):
+            result = kernel(*_own(maps, mask, noise))
+            return result.reshape(leading + result.shape[1:])
+        result = kernel(*_foreign(maps, mask), noise and noise.packed())
         return like(maps, result.reshape(leading + result.shape[1:]))
+    packed = noise and noise.packed()
     maps, mask = _on_host(maps, mask)
     leading = maps.shape[:-2] if noise is None else noise.shape
     count = math.prod(maps.shape[:-2])
@@ -211,9 +147,10 @@ def count_peaks(
         maps = smooth(noisy, taps, mask=mask, boundary=boundary, device=device)
         mask = noise = None
     last = (where, taps) if native is _cpu else (where,)
+    factors = constant(weights.padded, where) if weights and is_resident(maps) else weights
 
     def kernel(batch: Any, mask: Any, noise: Any) -> Any:
-        return native.count_peaks(batch, mask, measures, edges, periodic, noise, weights, *last)
+        return native.count_peaks(batch, mask, measures, edges, periodic, noise, factors, *last)
 
     return _over_maps(engine, kernel, maps, mask, noise)
 
@@ -238,10 +175,10 @@ def find_peaks(
     device: Any = None,
 ) -> list[Any]:
     """The rows, the columns and each measure's values, for one map."""
-    native, where = engine = choose(device, threads, kappa)
+    native, where = choose(device, threads, kappa)
     how = (measures, _is_periodic(boundary), where)
     if gpu_of(kappa) is not None:
-        return [like(kappa, c) for c in native.find_peaks(*_resident(engine, kappa, mask), *how)]
+        return [like(kappa, c) for c in native.find_peaks(*_foreign(kappa, mask), *how)]
     ((_, batch, mask),) = batches(*_on_host(kappa, mask))
     return native.find_peaks(batch, mask, *how)
 
@@ -254,28 +191,29 @@ def degrade(
 
 
 def add_noise(maps: Any, noise: Noise, *, threads: int | None = None, device: Any = None) -> Any:
-    native, where = engine = choose(None if np.ndim(noise.sigma) else device, threads, maps)
+    native, where = engine = choose(device, threads, maps)
     return _over_maps(
         engine, lambda b, _, noise: native.add_noise(b, noise, where), maps, None, noise
     )
 
 
 def centre(
-    maps: Array,
+    maps: Array | Resident,
     fill: float,
     *,
     mask: Array | None = None,
     noise: Noise | None = None,
     threads: int | None = None,
-    device: Any = None,
-) -> tuple[Array, Array]:
+) -> tuple[Any, Any]:
     """Maps that get their noise and lose their means, with `fill` where invalid; and their areas."""
-    shape = maps.shape[-2:]
     leading = maps.shape[:-2] if noise is None else noise.shape
-    masks = None if mask is None else np.ascontiguousarray(mask).reshape(-1, *shape)
-    planes = dense(maps).reshape(-1, *shape)
-    centred, areas = _cpu.centre(planes, masks, noise and noise.packed(), fill, threads or 0)
-    return centred.reshape(*leading, *shape), areas.reshape(leading)
+    if is_resident(maps):
+        centred, areas = cuda_module().centre(*_own(maps, mask, noise), fill)
+    else:
+        masks = None if mask is None else planes(np.ascontiguousarray(mask))
+        packed = noise and noise.packed()
+        centred, areas = _cpu.centre(planes(dense(maps)), masks, packed, fill, threads or 0)
+    return centred.reshape(leading + maps.shape[-2:]), areas.reshape(leading)
 
 
 def smooth(
@@ -327,5 +265,5 @@ def chi2(
     """
     native, where = choose(device, threads, data)
     if gpu_of(data) is not None:
-        data = native.DeviceArray(data, as_double=True)
+        data = borrowed(data, as_double=True)
     return native.chi2(data, means, factors, keep_all, where)

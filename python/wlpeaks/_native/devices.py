@@ -40,16 +40,34 @@ def cuda_built() -> bool:
 
 
 @cache
-def _gpus() -> tuple[list[str], str]:
+def cuda_module() -> Any:
+    return import_module("wlpeaks._native._cuda")
+
+
+@cache
+def _gpus() -> tuple[list[tuple[str, str]], str]:
+    """Each GPU's name and any fault; and what to say if there are none."""
     if not cuda_built():
         return [], "wlpeaks was built without CUDA; reinstall it with nvcc on the PATH"
-    names, reason = import_module("wlpeaks._native._cuda").devices()
-    return names, f"there is no usable GPU ({reason or 'none was found'})"
+    found, reason = cuda_module().devices()
+    return found, f"there is no usable GPU ({reason or 'none was found'})"
+
+
+os.register_at_fork(after_in_child=_gpus.cache_clear)
+
+
+def usable_gpus() -> list[int]:
+    return [index for index, (_, fault) in enumerate(_gpus()[0]) if not fault]
 
 
 def cuda_devices() -> list[str]:
     """The names of the GPUs that wlpeaks can use."""
-    return list(_gpus()[0])
+    return [name for name, fault in _gpus()[0] if not fault]
+
+
+def unusable_gpus() -> dict[str, str]:
+    """Why each of the others cannot be used."""
+    return {f"cuda:{i}": f"{name}: {fault}" for i, (name, fault) in enumerate(_gpus()[0]) if fault}
 
 
 def gpu_of(array: Any) -> int | None:
@@ -81,18 +99,28 @@ def choose(device: Any, threads: int | None, maps: Any = None) -> Engine:
         )
     if index is None:
         return Engine(_cpu, n_threads)
-    names, reason = _gpus()
-    if index >= len(names):
-        reason = f"there are only {len(names)} GPU(s)" if names else reason
+    found, reason = _gpus()
+    if found:
+        reason = found[index][1] if index < len(found) else f"there are only {len(found)} GPU(s)"
+    if reason:
         raise InputError(f"cannot use cuda:{index}: {reason}. The CPU is `device='cpu'`")
-    return Engine(import_module("wlpeaks._native._cuda"), index)
+    return Engine(cuda_module(), index)
+
+
+def borrowed(array: Any, **how: Any) -> Any:
+    """Another library's array on a GPU, as the kernels read it."""
+    # torch would export a lazily negated view, such as z.conj().imag, without its sign.
+    plain = array.resolve_neg() if hasattr(array, "resolve_neg") else array
+    return cuda_module().DeviceArray(plain, **how)
 
 
 def like(example: Any, result: Any) -> Any:
-    """A result on the GPU, as an array of the library that `example` is from."""
+    """A result on the GPU, as an array of `example`'s library; or of NumPy's, if that takes none."""
     if hasattr(example, "__array_namespace__"):
-        return example.__array_namespace__().from_dlpack(result)
-    packages = (sys.modules.get(c.__module__.partition(".")[0]) for c in type(example).__mro__)
-    return next(
-        (p.from_dlpack(result) for p in packages if p and hasattr(p, "from_dlpack")), result
-    )
+        packages = [example.__array_namespace__()]
+    else:
+        packages = [sys.modules.get(c.__module__.partition(".")[0]) for c in type(example).__mro__]
+    for package in packages:
+        if hasattr(package, "from_dlpack"):
+            return package.from_dlpack(result)
+    return cuda_module().download([result])[0]

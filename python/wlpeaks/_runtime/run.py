@@ -28,9 +28,9 @@ def _on_a_worker(
     function: Callable[[Task, _native.Where], Result], threads: int, device: str | None, task: Task
 ) -> Result:
     """The workers of one node take its GPUs in turn."""
-    if device == "cuda" and (gpus := len(_native.cuda_devices())):
+    if device == "cuda" and (gpus := _native.usable_gpus()):
         ranks = (int(os.environ[name]) for name in _LOCAL_RANKS if name in os.environ)
-        device = f"cuda:{next(ranks, os.getpid()) % gpus}"
+        device = f"cuda:{gpus[next(ranks, os.getpid()) % len(gpus)]}"
     return function(task, _native.Where(threads=threads, device=device))
 
 

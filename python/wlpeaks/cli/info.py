@@ -25,6 +25,8 @@ def _installation_facts(check: bool) -> dict[str, Any]:
         "cuda_built": _native.cuda_built(),
         "cuda_devices": _native.cuda_devices(),
     }
+    if unusable := _native.unusable_gpus():
+        facts["unusable"] = unusable
     if check:
         from wlpeaks._native.check import differences
 

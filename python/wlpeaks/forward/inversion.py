@@ -1,9 +1,10 @@
-"""The steps that take a simulation through shear and back, as a mass map's galaxies went."""
+"""The steps that take a simulation through shear and back, as a mass map's galaxies went.
+
+Between the two, a pixel's two components of shear lie side by side, in maps (..., ny, 2 nx).
+"""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-import numpy as np
 
 from wlpeaks._types import Array
 from wlpeaks.forward.draws import Draws
@@ -22,31 +23,27 @@ class ToShear(Step):
     def of(cls, survey: "Survey") -> Step | None:
         return cls() if survey.from_shear else None
 
+    @property
+    def needs_ffts(self) -> bool:
+        return True
+
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
-        ny, nx = maps.grid.shape
-        invalid = np.isnan(maps.data)
-        if not invalid.any():
-            return maps.holding(to_shear(maps.data, (ny, nx)))
-        # The transform would spread an invalid pixel everywhere, so it is put back afterwards.
-        shear = to_shear(np.where(invalid, 0, maps.data), (ny, nx))
-        shear[invalid[..., :ny, :nx]] = np.nan
-        return maps.holding(shear)
+        return maps.holding(to_shear(maps.pixels, maps.grid.shape))
 
 
 @dataclass(frozen=True, eq=False)
 class KaiserSquires(Step):
     """The E mode of the observed shear, which is taken as zero where there are no galaxies."""
 
-    unobserved: Array | bool
+    unobserved: Array | None
 
     @classmethod
     def of(cls, survey: "Survey") -> Step | None:
-        return cls(survey.mask is not None and ~survey.mask) if survey.from_shear else None
+        return cls(None if survey.mask is None else ~survey.mask) if survey.from_shear else None
+
+    @property
+    def needs_ffts(self) -> bool:
+        return True
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
-        missing = np.isnan(maps.data.real) | self.unobserved
-        shear = maps.data.copy()
-        np.copyto(shear, 0, where=missing)
-        kappa = to_convergence(shear).real.copy()
-        np.copyto(kappa, np.nan, where=missing)
-        return maps.holding(kappa)
+        return maps.holding(to_convergence(maps.pixels, self.unobserved))

@@ -88,7 +88,8 @@ class ForwardModel:
     def resample(self, kappa: Map, where: _native.Where = _native.ANYWHERE) -> Array:
         """A simulated map on pixels of the survey's size: a signal for `simulate`."""
         if not self.survey.from_shear:
-            return self.survey.match(kappa, **where)
+            # To average a map on the CPU is quicker than to send it whole to a GPU.
+            return self.survey.match(kappa, threads=where["threads"])
         return geometry.covering(kappa, self.shape, self.grid.scale("shear"), where["threads"])
 
     def check_batch(self, maps: Array, draws: Draws | None) -> None:
@@ -111,10 +112,18 @@ class ForwardModel:
         self.check_batch(signals, draws)
         if not self.survey.is_noisy and not np.array_equal(draws.signals, range(len(signals))):
             signals = signals[draws.signals]
-        maps = Maps(signals, self.grid, where)
-        for step in self.steps:
+        split = self._steps_on_host(where)
+        maps = Maps(signals, self.grid, where | {"device": None} if split else where)
+        for done, step in enumerate(self.steps, 1):
             maps = step(maps, draws)
+            maps = replace(maps, where=where) if done == split else maps
         return maps
+
+    def _steps_on_host(self, where: _native.Where) -> int:
+        """For a GPU that cannot do FFTs: how many steps come before the maps go up."""
+        last = max((i for i, step in enumerate(self.steps, 1) if step.needs_ffts), default=0)
+        is_on_gpu = _native.gpu_index(where["device"]) is not None
+        return last if last and is_on_gpu and not _native.gpu_fourier.library() else 0
 
     def wrap(self, observed: Array, where: _native.Where) -> Maps:
         # The maps are known to be on the survey's pixels.
@@ -125,11 +134,11 @@ class ForwardModel:
 
     def accept(self, observed: Map, where: _native.Where = _native.ANYWHERE) -> Maps:
         """An observed map as a batch of one. If it does not fit the survey, it is refused."""
-        pixels = dense(self.survey.match(observed, **where))
+        pixels = dense(self.survey.match(observed, threads=where["threads"]))
         self.survey.check_noise_of(observed)
         return self.wrap(pixels[None], where)
 
     def stand_in(self, kappa: Map, seed: int, where: _native.Where = _native.ANYWHERE) -> Maps:
         """A mock observation of a map that is of no suite. Its pixels are the key of its noise."""
-        draws = Draws.standing_in(self.survey.signal(kappa, **where), seed)
+        draws = Draws.standing_in(self.survey.signal(kappa, threads=where["threads"]), seed)
         return self.simulate(self.resample(kappa, where)[None], draws, where)

@@ -4,6 +4,7 @@ import math
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -42,6 +43,10 @@ class _Noise(Step):
         return {NOISE_LEVEL: Gaussian(1.0, self.uncertainty)} if self.uncertainty else {}
 
 
+def _noise(draws: Draws, sigma: float | Array) -> _native.Noise:
+    return _native.Noise(draws.keys, draws.seed, sigma, draws.values.get(NOISE_LEVEL, 1))
+
+
 @dataclass(frozen=True, eq=False)
 class ShapeNoise(_Noise):
     """Gaussian noise in each pixel of the convergence, or in each component of the shear."""
@@ -64,13 +69,7 @@ class ShapeNoise(_Noise):
         return not np.ndim(self.sigma)
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
-        noise = _native.Noise(draws.keys, draws.seed, self.sigma, draws.values.get(NOISE_LEVEL, 1))
-        if not np.iscomplexobj(maps.source):
-            return maps.noisy(noise)
-        components = maps.data.view(maps.data.real.dtype)
-        return maps.holding(
-            _native.add_noise(components, noise, **maps.where).view(maps.data.dtype)
-        )
+        return maps.noisy(_noise(draws, self.sigma))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,17 +77,25 @@ class RotatedGalaxies(_Noise):
     """The shear of real galaxies that keep their place and ellipticity, but are rotated at random."""
 
     galaxies: Array
+    pixels: int
 
     @classmethod
     def of(cls, survey: "Survey") -> Step | None:
         if not survey.from_shear or survey.galaxies is None:
             return None
-        return cls(survey.noise_uncertainty, survey.galaxies)
+        return cls(survey.noise_uncertainty, survey.galaxies, math.prod(survey.shape or ()))
+
+    @cached_property
+    def _by_pixel(self) -> _native.Galaxies:
+        return _native.Galaxies.of(self.galaxies["pixel"], self.galaxies["amplitude"], self.pixels)
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
+        if maps.gpu is not None:
+            return maps.holding(self._by_pixel.added_to(maps.pixels, _noise(draws, 1.0)))
+        signals = maps.data.view(np.result_type(maps.data, np.complex64))
         count = len(self.galaxies)
         zeros = np.zeros((math.ceil(count / 512), 1024), np.float32)
-        noise = np.empty((len(draws), *maps.source.shape[1:]), np.complex64)
+        noise = np.empty((len(draws), *signals.shape[1:]), np.complex64)
         for i, row in enumerate(noise.reshape(len(draws), -1)):
             # The direction of a pair of normals is uniform.
             normals = _native.Noise(draws.part(i, i + 1)[1].keys, draws.seed, 1.0)
@@ -97,12 +104,12 @@ class RotatedGalaxies(_Noise):
             rotated *= self.galaxies["amplitude"] / np.maximum(np.abs(rotated), np.float32(1e-20))
             row.real = np.bincount(self.galaxies["pixel"], rotated.real, len(row))
             row.imag = np.bincount(self.galaxies["pixel"], rotated.imag, len(row))
-        shear = noise.astype(maps.data.dtype, copy=False)
+        shear = noise.astype(signals.dtype, copy=False)
         levels = np.broadcast_to(draws.values.get(NOISE_LEVEL, 1), len(draws))
         for row, level, signal in zip(shear, levels.tolist(), draws.signals, strict=True):
             row *= level
-            row += maps.data[signal]
-        return maps.holding(shear)
+            row += signals[signal]
+        return maps.holding(shear.view(maps.data.dtype))
 
 
 def add_shape_noise(

@@ -33,6 +33,11 @@ class Step(Protocol):
         return False
 
     @property
+    def needs_ffts(self) -> bool:
+        """If so, it runs on a GPU only where torch or CuPy can do them."""
+        return False
+
+    @property
     def parameters(self) -> Mapping[str, Gaussian]:
         """The prior of each of its parameters. It finds their values in the draws."""
         return {}
@@ -80,7 +85,7 @@ class Smoothing(Step):
         return cls(make_filter("gaussian", survey.smoothing_arcmin / survey.pixel_arcmin))
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
-        return maps.holding(self.filter(maps.data, None, "drop", **maps.where))
+        return maps.holding(self.filter(maps.pixels, None, "drop", **maps.where))
 
 
 class MeanSubtraction(Step):
@@ -94,4 +99,4 @@ class MeanSubtraction(Step):
         return self.of_observed(maps)
 
     def of_observed(self, maps: Maps) -> Maps:
-        return maps.holding(maps.less_means(np.nan)[0])
+        return maps.without_means()

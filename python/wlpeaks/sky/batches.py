@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -29,7 +29,10 @@ class Maps:
     """Maps (n, ny, nx), or stacks (n, redshift bins, ny, nx). Read them through `data`.
 
     Even noise, a mask, smoothing and weights are only noted at first, because the peak kernels can
-    apply them as they read. `data` applies them once, in that order and to the same bits.
+    apply them as they read. `pixels` applies them once, in that order and to the same bits.
+
+    With a GPU, the source goes up when it is first needed, and all that follows from it stays there.
+    Only `data` and `area` are always on the host.
 
     Attributes
     ----------
@@ -41,7 +44,7 @@ class Maps:
         Whether `source` may mark no data by something other than NaN.
     """
 
-    source: Array
+    source: Array | _native.Resident
     grid: Grid
     where: _native.Where
     has_blanks: bool = True
@@ -53,17 +56,44 @@ class Maps:
     def __len__(self) -> int:
         return len(self.source if self.noise is None else self.noise.draws)
 
+    @property
+    def gpu(self) -> int | None:
+        return _native.gpu_index(self.where["device"])
+
+    @property
+    def placed(self) -> "Maps":
+        """The same maps, with their source and draws on their device."""
+        return self if self.gpu is None else self._on_gpu
+
     @_kept
-    def data(self) -> Array:
-        """The pixels, with NaN alone where there are no data."""
-        data = self._noisy
+    def _on_gpu(self) -> "Maps":
+        gpu = _native.choose(self.where["device"], None).where
+        source, noise = _native.sent(self.source, self.noise, gpu)
+        return replace(self, source=source, noise=noise)
+
+    @_kept
+    def on_host(self) -> "Maps":
+        """The same maps, for work that only the CPU can do."""
+        return Maps(self.data, self.grid, self.where | {"device": None}, has_blanks=False)
+
+    @_kept
+    def pixels(self) -> Array | _native.Resident:
+        """The pixels on their device, with NaN alone where there are no data."""
+        pixels = self._noisy
         if self.taps is not None:
-            data = _native.smooth(
-                data, self.taps, mask=self.mask, boundary=self.grid.boundary, **self.where
+            pixels = _native.smooth(
+                pixels, self.taps, mask=self.mask, boundary=self.grid.boundary, **self.where
             )
         elif self.has_blanks or self.mask is not None:
-            data = _native.degrade(data, 1, mask=self.mask, threads=self.where["threads"])
-        return data if self.weights is None else self.weights.times(data)
+            pixels = _native.degrade(pixels, 1, mask=self.mask, **self.where)
+        if self.weights is None:
+            return pixels
+        return _native.mixed(_native.Term(pixels), weights=self.weights)
+
+    @_kept
+    def data(self) -> Array:
+        """`pixels`, on the host."""
+        return _native.download([self.pixels])[0]
 
     @property
     def unchecked(self) -> Array | None:
@@ -74,10 +104,11 @@ class Maps:
         return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
 
     @property
-    def _noisy(self) -> Array:
-        if self.noise is None:
-            return self.source
-        return _native.add_noise(self.source, self.noise, **self.where)
+    def _noisy(self) -> Array | _native.Resident:
+        maps = self.placed
+        if maps.noise is None:
+            return maps.source
+        return _native.add_noise(maps.source, maps.noise, **self.where)
 
     @property
     def _is_filtered(self) -> bool:
@@ -90,27 +121,33 @@ class Maps:
         return invalid.shape[1] - np.array([np.count_nonzero(row) for row in invalid], int)
 
     @_kept
-    def centred(self) -> tuple[Array, Array]:
+    def centred(self) -> tuple[Any, Any]:
         """Each map less its mean, with 0 where there are no data; and its `area`."""
-        return self.less_means(0.0)
+        return self._less_means(0.0)
 
-    def less_means(self, fill: float) -> tuple[Array, Array]:
-        maps = self.settled() if self._is_filtered else self
-        return _native.centre(maps.source, fill, mask=maps.mask, noise=maps.noise, **self.where)
+    def without_means(self) -> "Maps":
+        maps = self.holding(self._less_means(np.nan)[0])
+        # The CPU smooths faster if it knows that the holes are those of a shared mask.
+        return replace(maps, mask=self.mask) if self.gpu is None else maps
+
+    def _less_means(self, fill: float) -> tuple[Any, Any]:
+        maps = (self.settled() if self._is_filtered else self).placed
+        threads = self.where["threads"]
+        return _native.centre(maps.source, fill, mask=maps.mask, noise=maps.noise, threads=threads)
 
     @_kept
-    def modes(self) -> Array:
+    def modes(self) -> Array | _native.Resident:
         """(n, ny, nx // 2 + 1): half of the Fourier transform of `centred`."""
-        return fourier.rfft2(self.centred[0])
+        return (fourier if self.gpu is None else _native.gpu_fourier).rfft2(self.centred[0])
 
-    def holding(self, data: Array) -> "Maps":
+    def holding(self, pixels: Array | _native.Resident) -> "Maps":
         """Other pixels on the same grid and device, with NaN where there are no data."""
-        return Maps(data, self.grid, self.where, has_blanks=False)
+        return Maps(pixels, self.grid, self.where, has_blanks=False)
 
     def settled(self) -> "Maps":
         """The same maps with nothing costly left to apply, for when they are read more than once."""
         if self._is_filtered:
-            return self.holding(self.data)
+            return self.holding(self.pixels)
         return self if self.noise is None else replace(self, source=self._noisy, noise=None)
 
     def noisy(self, noise: _native.Noise) -> "Maps":

@@ -26,7 +26,7 @@ class Filter(Protocol):
 
     def of(self, maps: Maps) -> Maps:
         """The same for a batch, in which the work may be only noted."""
-        return maps.holding(self(maps.data, None, maps.grid.boundary, **maps.where))
+        return maps.holding(self(maps.pixels, None, maps.grid.boundary, **maps.where))
 
     def scatter(self, sigma: Array, boundary: str) -> Array:
         """The scatter at each pixel of filtered white noise. `sigma` is NaN where masked."""
@@ -72,7 +72,11 @@ class SeparableFilter(Filter):
         means = [
             _native.smooth(maps, taps, mask=mask, boundary=boundary, **where) for taps in self.terms
         ]
-        return means[0] if len(means) == 1 else means[0] - means[1]
+        if len(means) == 1:
+            return means[0]
+        if _native.is_resident(maps):
+            return _native.mixed(_native.Term(means[0]), _native.Term(means[1], -1))
+        return means[0] - means[1]
 
     def of(self, maps: Maps) -> Maps:
         return maps.smoothed(self.terms[0]) if len(self.terms) == 1 else super().of(maps)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
+from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.sky import fourier
 from wlpeaks.sky.filters import Filter
@@ -34,15 +35,48 @@ def _padded(shape: tuple[int, ...]) -> tuple[int, int]:
     return ny, nx
 
 
-def to_shear(kappa: Array, shape: tuple[int, ...]) -> Array:
-    """`shear_of` for a batch of simulations, cut to `shape`. It agrees to rounding, and is faster."""
-    return fourier.convolved(kappa, spin2_phase(*kappa.shape[-2:]), shape)
+def as_pairs(shear: Array) -> Array:
+    """A view (..., ny, 2 nx) with each pixel's two components side by side."""
+    return shear.view(shear.real.dtype)
 
 
-def to_convergence(shear: Array) -> Array:
-    """`kaiser_squires`, likewise."""
-    phase = spin2_phase(*_padded(shear.shape), conjugate=True)
-    return fourier.convolved(shear, phase, shear.shape[-2:])
+def as_complex(pairs: Array) -> Array:
+    return pairs.view(np.result_type(pairs, np.complex64))
+
+
+@lru_cache(maxsize=4)
+def _phase_in_pairs(ny: int, nx: int, conjugate: bool) -> Array:
+    return as_pairs(spin2_phase(ny, nx, conjugate))
+
+
+def to_shear(kappa: Array | _native.Resident, shape: tuple[int, ...]) -> Array | _native.Resident:
+    """`shear_of` for a batch of simulations, cut to `shape` and `as_pairs`. It agrees to rounding."""
+    phase = _phase_in_pairs(*kappa.shape[-2:], False)
+    if _native.is_resident(kappa):
+        return _native.gpu_fourier.convolved(kappa, phase, shape, is_shear=False)
+    invalid = np.isnan(kappa)
+    if not invalid.any():
+        return as_pairs(fourier.convolved(kappa, as_complex(phase), shape))
+    # The transform would spread an invalid pixel everywhere, so it is put back afterwards.
+    shear = fourier.convolved(np.where(invalid, 0, kappa), as_complex(phase), shape)
+    shear[invalid[..., : shape[0], : shape[1]]] = np.nan
+    return as_pairs(shear)
+
+
+def to_convergence(
+    pairs: Array | _native.Resident, unobserved: Array | None
+) -> Array | _native.Resident:
+    """The E mode of `kaiser_squires`, likewise. An unobserved pixel counts as an invalid one."""
+    shape = pairs.shape[-2], pairs.shape[-1] // 2
+    phase = _phase_in_pairs(*_padded(shape), True)
+    if _native.is_resident(pairs):
+        return _native.gpu_fourier.convolved(pairs, phase, shape, is_shear=True, unobserved=unobserved)
+    shear = as_complex(pairs).copy()
+    missing = np.isnan(shear.real) | (unobserved is not None and unobserved)
+    np.copyto(shear, 0, where=missing)
+    kappa = fourier.convolved(shear, as_complex(phase), shape).real.copy()
+    np.copyto(kappa, np.nan, where=missing)
+    return kappa
 
 
 def _zero_filled(field: ArrayLike) -> tuple[Array, Array]:

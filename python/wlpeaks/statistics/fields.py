@@ -84,11 +84,8 @@ class FieldMaker:
             return self._filter.of(parent)
         if not self.field.redshift_bins:
             return parent
-        first, *others = self.field.redshift_bins
-        mean = self._shares[0] * parent.data[:, first]
-        for share, index in zip(self._shares[1:], others, strict=True):
-            mean += share * parent.data[:, index]
-        return parent.holding(mean)
+        pairs = zip(self._shares.tolist(), self.field.redshift_bins, strict=True)
+        return parent.holding(_native.mixed(*(_native.Term(parent.pixels, *own) for own in pairs)))
 
 
 @lru_cache(maxsize=2)

@@ -13,7 +13,7 @@ from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.grids import Grid
 from wlpeaks.statistics import registry
 from wlpeaks.statistics.statistic import Statistic
-from wlpeaks.statistics.summary import Measured
+from wlpeaks.statistics.summary import Measured, Part, arrived, from_arrays
 
 
 def edges_from_values(values: Array, bins: int, name: str) -> Array:
@@ -88,10 +88,10 @@ class PeakHistogram(Statistic):
         }
 
     def __call__(self, *fields: Maps) -> Array:
-        return self.together([self])(*fields).values
+        return arrived(self.together([self])(*fields)).values
 
     @classmethod
-    def together(cls, summaries: Sequence[Self]) -> Callable[..., Measured]:
+    def together(cls, summaries: Sequence[Self]) -> Callable[..., list[Part]]:
         """One pass finds the maxima and the minima, and applies what is noted in the maps."""
         measures: list[Any] = []
         for s in summaries:
@@ -99,7 +99,11 @@ class PeakHistogram(Statistic):
             measures.append(_native.Minima(measure) if s.minima else measure)
         edges = [np.array(s.edges) if s.against is None else s.axes for s in summaries]
 
-        def count(maps: Maps) -> Measured:
+        def split(rows: Array) -> Measured:
+            return Measured(*_native.split_counts(rows, len(measures)))
+
+        def count(noted: Maps) -> list[Part]:
+            maps = noted.placed
             rows = _native.count_peaks(
                 maps.source,
                 measures,
@@ -111,6 +115,6 @@ class PeakHistogram(Statistic):
                 weights=maps.weights,
                 **maps.where,
             )
-            return Measured(*_native.split_counts(rows, len(measures)))
+            return [from_arrays(split, rows)]
 
         return count

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.sky.batches import Maps
 from wlpeaks.statistics.statistic import Statistic
-
-_RUN = 2**14  # So many pixels stay in the cache as float64.
+from wlpeaks.statistics.summary import Measured, Part, arrived, from_arrays
 
 
 class Moments(Statistic):
@@ -28,15 +28,15 @@ class Moments(Statistic):
         return 3
 
     def __call__(self, *fields: Maps) -> Array:
+        return arrived([self.measured(*fields)]).values
+
+    def measured(self, *fields: Maps) -> Part:
         centred, area = fields[0].centred
-        sums = np.zeros((len(centred), 4))
-        for total, pixels in zip(sums, centred.reshape(len(centred), -1), strict=True):
-            for first in range(0, len(pixels), _RUN):
-                run = pixels[first : first + _RUN].astype(float)
-                square = run * run
-                total += run.sum(), square.sum(), (square * run).sum(), (square * square).sum()
-        # The mean that was taken out is rounded to the maps' precision, which leaves this offset.
-        offset, second, third, fourth = sums.T / np.maximum(area, 1)
-        return np.column_stack(
-            [second - offset**2, third - 3 * offset * second, fourth - 4 * offset * third]
-        )
+        return from_arrays(_central_moments, _native.power_sums(centred), area)
+
+
+def _central_moments(sums: Array, area: Array) -> Measured:
+    # The mean that was taken out is rounded to the maps' precision, which leaves this offset.
+    offset, second, third, fourth = sums.sum(axis=1).T / np.maximum(area, 1)
+    moments = second - offset**2, third - 3 * offset * second, fourth - 4 * offset * third
+    return Measured.of(np.column_stack(moments), area)

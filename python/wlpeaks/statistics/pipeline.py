@@ -1,6 +1,7 @@
 """The recipe for a data vector, which simulations and observations share."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -102,7 +103,12 @@ class Pipeline:
 
         The result's `values` are the data vectors (n, bins).
         """
-        where = _native.Where(threads=threads, device=device)
+        return self.start(maps, draws, _native.Where(threads=threads, device=device))()
+
+    def start(
+        self, maps: ArrayLike, draws: Draws | None, where: _native.Where
+    ) -> Callable[[], Measured]:
+        # A GPU may still be at work when this returns, but the maps have been read.
         maps = dense(host_array(maps))
         if not len(maps if draws is None else draws):
             sizes = (
@@ -110,22 +116,26 @@ class Pipeline:
                 len(self.statistics),
                 len(self.statistics),
             )
-            return Measured(*(np.zeros((0, size), int) for size in sizes))
+            return lambda: Measured(*(np.zeros((0, size), int) for size in sizes))
         if self.survey.shape is None:
             like = Map(maps[0], self.survey.pixel_arcmin)
-            return self.for_maps_like(like).summarise(maps, draws, **where)
+            return self.for_maps_like(like).start(maps, draws, where)
         self.model.check_batch(maps, draws)
         if draws is not None and not self.survey.is_noisy and len(draws) > len(maps):
             # Without noise, the draws of one signal are all the same.
-            each_once = Draws.of(0, 0, range(len(maps)))
-            return self.summarise(maps, each_once, **where).take(draws.signals)
+            each_once = self.start(maps, Draws.of(0, 0, range(len(maps))), where)
+            return lambda: each_once().take(draws.signals)
         step = self.measurer.batch_size(math.prod(maps.shape[1:]), where)
-        parts = []
-        for first in range(0, len(maps if draws is None else draws), step):
+
+        def start_at(first: int) -> Callable[[], Measured]:
             if draws is None:
                 observed = self.model.wrap(maps[first : first + step], where)
             else:
                 used, these = draws.part(first, first + step)
                 observed = self.model.simulate(maps[used], these, where)
-            parts.append(self.measurer(observed))
-        return Measured.joined(parts)
+            return self.measurer.start(observed)
+
+        *firsts, last = range(0, len(maps if draws is None else draws), step)
+        parts = [start_at(first)() for first in firsts]
+        finish = start_at(last)
+        return lambda: Measured.joined([*parts, finish()])

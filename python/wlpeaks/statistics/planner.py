@@ -4,7 +4,7 @@ Nothing here changes a result.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from wlpeaks import _native
 from wlpeaks.forward.model import ForwardModel
 from wlpeaks.sky.batches import Maps
 from wlpeaks.statistics.fields import Field, FieldMaker, field_maker
-from wlpeaks.statistics.summary import Measured, Summary, blocks_of
+from wlpeaks.statistics.summary import Measured, Summary, arrived, blocks_of
 
 CPU_BATCH_PIXELS = 2**22  # Enough to hide the cost of a call. The kernels take it tile by tile.
 GPU_BATCH_PIXELS = 2**23
@@ -74,7 +74,7 @@ class Plan:
 
     def fields(self, observed: Maps) -> Iterator[list[Maps]]:
         """The fields of each group in turn. Each is dropped after its last reader."""
-        made: dict[Field | None, Maps] = {None: self._shared(None, observed)}
+        made: dict[Field | None, Maps] = {None: self._shared(None, observed.placed)}
         for stage in self._stages:
             for maker in stage.makes:
                 made[maker.field] = self._shared(maker.field, maker(made[maker.parent]))
@@ -112,12 +112,21 @@ class Measurer(Plan):
 
     def batch_size(self, pixels: int, where: _native.Where) -> int:
         """How many observations to make at once. One native pass stores none, and takes them all."""
-        return _UNLIMITED if self._is_one_pass else max(self.batch_pixels(where) // pixels, 1)
+        if self._is_one_pass and _native.gpu_index(where["device"]) is None:
+            return _UNLIMITED
+        return max(self.batch_pixels(where) // pixels, 1)
+
+    def start(self, observed: Maps) -> Callable[[], Measured]:
+        """Do the work, or queue it on the maps' GPU. The function that it returns gives the results."""
+        pairs = zip(self._measures, self.fields(observed), strict=True)
+        parts = [part for measure, fields in pairs for part in measure(*fields)]
+        return lambda: self._in_order(arrived(parts))
+
+    def _in_order(self, planned: Measured) -> Measured:
+        if len(self.groups) == 1:
+            return planned
+        values, peaks, area = planned
+        return Measured(values[:, self._columns], peaks[:, self._order], area[:, self._order])
 
     def __call__(self, observed: Maps) -> Measured:
-        pairs = zip(self._measures, self.fields(observed), strict=True)
-        parts = [measure(*fields) for measure, fields in pairs]
-        if len(parts) == 1:
-            return parts[0]
-        values, peaks, area = Measured.joined(parts, axis=1)
-        return Measured(values[:, self._columns], peaks[:, self._order], area[:, self._order])
+        return self.start(observed)()

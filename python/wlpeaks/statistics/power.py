@@ -1,6 +1,6 @@
 """The angular power spectrum of flat maps."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from wlpeaks.sky.grids import FlatGrid, Grid, radians
 from wlpeaks.sky.maps import known_scale
 from wlpeaks.statistics.fields import Field
 from wlpeaks.statistics.statistic import Statistic
-from wlpeaks.statistics.summary import Measured
+from wlpeaks.statistics.summary import Measured, Part, arrived, from_arrays
 
 _BATCH_PIXELS = 2**20
 _LARGEST_SUM = 1e50
@@ -77,15 +77,28 @@ class _Bands:
         sums[has_holes] = self._sums(centred[has_holes])
         return sums, area
 
-    def power(self, first: Maps, second: Maps | None = None) -> tuple[Array, Array]:
-        """C_l (n, bands), and each map's valid pixels. A pair's modes are kept for other spectra."""
+    @cached_property
+    def _pieces(self) -> tuple[Array, Array]:
+        """For a GPU: the ends of short pieces of the bands, and each band's first piece."""
+        step = _native.gpu_fourier.MODES_A_SUM
+        ends = np.union1d(self._ends, np.arange(step, self._ends[-1], step))
+        return ends.astype(np.uint32), np.searchsorted(ends, [0, *self._ends[:-1]], "right")
+
+    def sums(self, first: Maps, second: Maps | None = None) -> tuple[Any, Any]:
+        """What `power` needs, on the maps' device. A pair's modes are kept for other spectra."""
+        if first.gpu is not None:
+            modes = first.modes, (first if second is None else second).modes
+            sums = _native.gpu_fourier.band_sums(*modes, self._nx, self._modes, self._pieces[0])
+            return sums, first.centred[1]
         if second is None:
-            sums, area = self._auto_sums(first)
-        else:
-            sums = self._sums(first.modes, second.modes)
-            _, area = first.centred
-        mean = sums[:, 1:] / self._counts
-        return mean * self._pixel**2 / np.maximum(area, 1)[:, None], area
+            return self._auto_sums(first)
+        return self._sums(first.modes, second.modes), first.centred[1]
+
+    def power(self, sums: Array, area: Array) -> Array:
+        """C_l (n, bands), given each map's number of valid pixels."""
+        if sums.shape[1] > len(self._ends):
+            sums = np.add.reduceat(sums, self._pieces[1], axis=1)
+        return sums[:, 1:] / self._counts * self._pixel**2 / np.maximum(area, 1)[:, None]
 
 
 _bands = lru_cache(maxsize=16)(_Bands)
@@ -127,12 +140,17 @@ class PowerSpectrum(Statistic):
         return {"edges": default_multipoles(grid, bins).tolist()}
 
     def __call__(self, *fields: Maps) -> Array:
-        return self.measured(*fields).values
+        return arrived([self.measured(*fields)]).values
 
-    def measured(self, *fields: Maps) -> Measured:
+    def measured(self, *fields: Maps) -> Part:
+        if fields[0].gpu is not None and not _native.gpu_fourier.library():
+            return super().measured(*fields)
         bands = _bands(fields[0].grid, self.axes[0])
-        power, area = bands.power(*fields)
-        return Measured.of(1e6 * bands.multipoles**2 * power / (2 * np.pi), area)
+
+        def scaled(sums: Array, area: Array) -> Measured:
+            return Measured.of(1e6 * bands.multipoles**2 * bands.power(sums, area) / (2 * np.pi), area)
+
+        return from_arrays(scaled, *bands.sums(*fields))
 
 
 def power_spectrum(
@@ -167,5 +185,5 @@ def power_spectrum(
     rows = power.reshape(-1, power.shape[-1])
     for first, pixels, observed in batches(maps, mask, _BATCH_PIXELS) if power.size else ():
         batch = Maps(pixels, grid, _native.ANYWHERE, mask=observed)
-        rows[first : first + len(batch)] = bands.power(batch)[0]
+        rows[first : first + len(batch)] = bands.power(*bands.sums(batch))
     return bands.multipoles.copy(), power

@@ -15,7 +15,7 @@ from wlpeaks.sky.filters import FILTERS
 from wlpeaks.sky.grids import Grid
 from wlpeaks.statistics import registry
 from wlpeaks.statistics.fields import Field
-from wlpeaks.statistics.summary import Measured
+from wlpeaks.statistics.summary import Awaited, Measured, Part, arrived
 
 FLAGS = (*FILTERS, "snr", "minima")
 
@@ -176,12 +176,16 @@ class Statistic:
     def __call__(self, *fields: Maps) -> Array:
         raise NotImplementedError
 
-    def measured(self, *fields: Maps) -> Measured:
-        return Measured.of(self(*fields), fields[0].area)
+    def measured(self, *fields: Maps) -> Part:
+        """By `__call__`, on the CPU. A statistic that a GPU can measure has its own."""
+        if fields[0].gpu is None:
+            return Measured.of(self(*fields), fields[0].area)
+        on_host = [field.on_host for field in fields]
+        return Awaited((), lambda: arrived([self.measured(*on_host)]))
 
     @classmethod
-    def together(cls, summaries: Sequence[Self]) -> Callable[..., Measured]:
-        return lambda *fields: Measured.joined([s.measured(*fields) for s in summaries], axis=1)
+    def together(cls, summaries: Sequence[Self]) -> Callable[..., list[Part]]:
+        return lambda *fields: [s.measured(*fields) for s in summaries]
 
     def config(self) -> dict[str, Any]:
         stored = (field.name for field in dataclasses.fields(self) if field.compare)

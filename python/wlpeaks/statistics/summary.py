@@ -1,10 +1,12 @@
 """What the pipeline asks of a statistic."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from itertools import islice
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
+from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.grids import Grid
@@ -31,6 +33,33 @@ class Measured(NamedTuple):
 
     def take(self, rows: Array) -> "Measured":
         return Measured(*(array[rows] for array in self))
+
+
+class Awaited(NamedTuple):
+    """Results that a GPU is still working on: `finish` gets its arrays, once they are on the host.
+
+    With no arrays, it is work for the CPU to do in the meantime.
+    """
+
+    arrays: Sequence[_native.Resident]
+    finish: Callable[..., Measured]
+
+
+Part: TypeAlias = Measured | Awaited
+
+
+def from_arrays(finish: Callable[..., Measured], *arrays: Array | _native.Resident) -> Part:
+    return Awaited(arrays, finish) if any(map(_native.is_resident, arrays)) else finish(*arrays)
+
+
+def arrived(parts: Sequence[Part]) -> Measured:
+    """The parts side by side, after one download for all."""
+    parts = [p.finish() if isinstance(p, Awaited) and not p.arrays else p for p in parts]
+    arrays = iter(_native.download([a for p in parts if isinstance(p, Awaited) for a in p.arrays]))
+    finished = [
+        p.finish(*islice(arrays, len(p.arrays))) if isinstance(p, Awaited) else p for p in parts
+    ]
+    return Measured.joined(finished, axis=1)
 
 
 class Summary(Protocol):
@@ -70,7 +99,7 @@ class Summary(Protocol):
         """The vectors (n, size)."""
 
     @classmethod
-    def together(cls, summaries: Sequence[Self]) -> Callable[..., Measured]:
+    def together(cls, summaries: Sequence[Self]) -> Callable[..., list[Part]]:
         """The function that measures several of this kind on the same fields."""
 
     def config(self) -> dict[str, Any]:

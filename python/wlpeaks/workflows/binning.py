@@ -43,6 +43,7 @@ def _sample(
     pipelines: Mapping[str, Pipeline], limit: int, model: Model, where: _native.Where
 ) -> dict[int, Samples]:
     """The samples of some of the pilot's maps, by place, thinned to about `limit` values each."""
+    where = where | {"device": None}  # The same bins, whatever the device.
     plan_of = cache(Plan)
     found: dict[int, Samples] = {}
     maps = zip(model.labels["place"].tolist(), model.realisations, model, strict=True)

@@ -1,7 +1,7 @@
 """From a suite to its summaries."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -26,7 +26,7 @@ from wlpeaks.statistics.summaries import Summaries
 from wlpeaks.statistics.summary import Measured
 from wlpeaks.suites.passes import fetched
 from wlpeaks.suites.suite import Model, Suite
-from wlpeaks.workflows.batching import batches
+from wlpeaks.workflows.batching import Batch, batches
 from wlpeaks.workflows.binning import prepared
 from wlpeaks.workflows.screening import screened
 
@@ -81,6 +81,26 @@ def pipeline_settings(*pipelines: Pipeline) -> dict[str, Any]:
     }
 
 
+def _started(
+    pipelines: Mapping[str, Pipeline],
+    batch: Batch,
+    keys: tuple[int, Array],
+    kept: list[str],
+    where: _native.Where,
+) -> Callable[[], list[Array]]:
+    """Start on a batch with this model key and these realisations. It returns what finishes it."""
+    finishes, copies = [], []
+    for name, pipeline, signals in zip(pipelines, batch.pipelines, batch.signals, strict=True):
+        # Maps that are never compared keep no record of their draws, so theirs are nominal.
+        is_loose = pipelines[name].survey.shape is None
+        draws = Draws.of(pipeline.seed, *keys) if is_loose else pipeline.draws(*keys)
+        finishes.append(pipeline.start(signals, draws, where))
+        if name in kept:
+            copies.append(signals.copy())
+    is_constant = batch.is_constant
+    return lambda: Results(is_constant, [finish() for finish in finishes], copies).arrays()
+
+
 def _measure_chunk(
     pipelines: Mapping[str, Pipeline], task: tuple[Model, list[str]], where: _native.Where
 ) -> list[Array]:
@@ -89,24 +109,15 @@ def _measure_chunk(
     key = model.key
     done = 0
     parts = []
+    finish = None
     for batch in batches(model, list(pipelines.values()), where):
+        if finish:  # A GPU has worked on the last batch while this one was read.
+            parts.append(finish())
         realisations = model.realisations[done : done + len(batch.is_constant)]
         done += len(realisations)
-        results = Results(batch.is_constant, [], [])
-        for name, pipeline, signals in zip(pipelines, batch.pipelines, batch.signals, strict=True):
-            # Maps that are never compared keep no record of their draws, so theirs are nominal.
-            is_loose = pipelines[name].survey.shape is None
-            draws = (
-                Draws.of(pipeline.seed, key, realisations)
-                if is_loose
-                else pipeline.draws(key, realisations)
-            )
-            results.measured.append(pipeline.summarise(signals, draws, **where))
-            if name in kept:
-                results.signals.append(signals.copy())
-        parts.append(results.arrays())
-        del batch, signals  # Before the next is read.
-    return _joined(parts)
+        finish = _started(pipelines, batch, (key, realisations), kept, where)
+        del batch  # Before the next is read.
+    return _joined([*parts, finish()] if finish else parts)
 
 
 def _fetched(tasks: Iterable[tuple[Model, list[str]]]) -> Iterator[tuple[Model, list[str]]]:

@@ -22,7 +22,7 @@ struct Fibre {
   void* registers[5];
   std::unique_ptr<char[]> stack;
   State state;
-  uint32_t offered;
+  uint64_t offered;
   std::vector<std::tuple<void*, const void*, size_t>> copies;
 };
 
@@ -31,7 +31,7 @@ struct Block {
   void* scheduler[5];
   const std::function<void()>* body;
   std::vector<char> memory;
-  uint32_t exchanged[32];
+  uint64_t exchanged[32];
   bool any;
   unsigned blocks_run = 0;
 };
@@ -49,7 +49,7 @@ UNWATCHED void switch_fibre(void** from, void** to) {
   if (!__builtin_setjmp(from)) jump(to);
 }
 
-void wait(State state, uint32_t offered) {
+void wait(State state, uint64_t offered) {
   Fibre& self = block->fibres[threadIdx.x];
   self.state = state;
   self.offered = offered;
@@ -126,7 +126,7 @@ int __syncthreads_or(int predicate) {
   return block->any;
 }
 
-const uint32_t* exchange_in_warp(unsigned mask, uint32_t value) {
+const uint64_t* exchange_in_warp(unsigned mask, uint64_t value) {
   if (mask != 0xFFFFFFFFu) fail("only whole warps are emulated");
   wait(State::kInWarpOperation, value);
   return block->exchanged;

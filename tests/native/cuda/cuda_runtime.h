@@ -8,13 +8,16 @@
 #include <math.h>
 
 #include <cstdint>
+#include <cstring>
 #include <functional>
+#include <string>
 
 #define __global__
 #define __device__
 #define __forceinline__ inline
 #define __grid_constant__
 #define __launch_bounds__(...)
+#define __CUDA_ARCH_LIST__ 750, 900
 
 struct dim3 {
   dim3(unsigned x = 1) : x(x) {}
@@ -27,22 +30,35 @@ int __syncthreads_or(int predicate);
 inline void __syncthreads() { __syncthreads_or(0); }
 
 // Waits for the whole warp, and returns what each of its lanes gave.
-const uint32_t* exchange_in_warp(unsigned mask, uint32_t value);
+const uint64_t* exchange_in_warp(unsigned mask, uint64_t value);
+inline void __syncwarp() { exchange_in_warp(~0u, 0); }
 
-inline unsigned __ballot_sync(unsigned mask, int predicate) {
-  const uint32_t* votes = exchange_in_warp(mask, predicate != 0);
-  unsigned bits = 0;
-  for (int lane = 0; lane < 32; ++lane) bits |= votes[lane] << lane;
-  return bits;
+// A lane that does not exist stands for the caller's own.
+template <class T>
+T __shfl_sync(unsigned mask, T value, unsigned lane) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, &value, sizeof value);
+  std::memcpy(&value, exchange_in_warp(mask, bits) + (lane < 32 ? lane : threadIdx.x % 32),
+              sizeof value);
+  return value;
 }
 
-inline int __shfl_up_sync(unsigned mask, int value, unsigned delta) {
-  const unsigned lane = threadIdx.x % 32;
-  return int(exchange_in_warp(mask, value)[lane < delta ? lane : lane - delta]);
+template <class T>
+T __shfl_up_sync(unsigned mask, T value, unsigned delta) {
+  return __shfl_sync(mask, value, threadIdx.x % 32 - delta);
+}
+
+template <class T>
+T __shfl_down_sync(unsigned mask, T value, unsigned delta) {
+  return __shfl_sync(mask, value, threadIdx.x % 32 + delta);
 }
 
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
+
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+  return unsigned((uint64_t(high) << 32 | low) >> shift % 32);
+}
 
 inline unsigned __byte_perm(unsigned x, unsigned y, unsigned selector) {
   const uint64_t bytes = uint64_t(y) << 32 | x;
@@ -60,9 +76,18 @@ enum cudaError_t {
   cudaSuccess,
   cudaErrorInvalidValue,
   cudaErrorMemoryAllocation,
-  cudaErrorCudartUnloading
+  cudaErrorCudartUnloading,
+  cudaErrorInitializationError,
+  cudaErrorDevicesUnavailable,
+  cudaErrorNoKernelImageForDevice,
 };
-enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
+enum cudaDeviceAttr {
+  cudaDevAttrComputeCapabilityMajor,
+  cudaDevAttrComputeCapabilityMinor,
+  cudaDevAttrMaxSharedMemoryPerBlockOptin,
+  cudaDevAttrMemoryPoolsSupported,
+};
 enum {
   cudaStreamNonBlocking,
   cudaMemAllocationTypePinned,
@@ -90,25 +115,20 @@ struct cudaLaunchConfig_t {
 
 const char* cudaGetErrorString(cudaError_t status);
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
-inline cudaError_t cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
-inline cudaError_t cudaGetDevice(int* device) { return *device = 0, cudaSuccess; }
-inline cudaError_t cudaSetDevice(int device) {
-  return device ? cudaErrorInvalidValue : cudaSuccess;
-}
 inline cudaError_t cudaGetDeviceProperties(cudaDeviceProp*, int) { return cudaSuccess; }
-inline cudaError_t cudaMemPoolCreate(cudaMemPool_t*, const cudaMemPoolProps*) {
-  return cudaSuccess;
-}
 inline cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t, int, void*) { return cudaSuccess; }
-inline cudaError_t cudaMemPoolDestroy(cudaMemPool_t) { return cudaSuccess; }
 
+cudaError_t cudaGetDeviceCount(int* count);
+cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaSetDevice(int device);
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr which, int device);
+cudaError_t cudaDeviceSynchronize();
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total);
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties);
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, int flags);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
-cudaError_t cudaStreamDestroy(cudaStream_t stream);
-cudaError_t cudaMalloc(void** memory, size_t bytes);
 cudaError_t cudaMallocHost(void** memory, size_t bytes);
 cudaError_t cudaMallocFromPoolAsync(void** memory, size_t bytes, cudaMemPool_t, cudaStream_t);
-cudaError_t cudaFree(void* memory);
 cudaError_t cudaFreeHost(void* memory);
 cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream);
@@ -116,7 +136,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 
 cudaError_t allow_shared_memory(const void* kernel, int bytes);
 cudaError_t queue_kernel(const cudaLaunchConfig_t& config, const void* kernel,
-                         std::function<void()> thread);
+                         std::string parameters, std::function<void()> thread);
 
 template <class Kernel>
 cudaError_t cudaFuncSetAttribute(Kernel* kernel, int, int bytes) {
@@ -126,6 +146,13 @@ cudaError_t cudaFuncSetAttribute(Kernel* kernel, int, int bytes) {
 template <class Kernel, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, Kernel* kernel,
                                Arguments... arguments) {
-  return queue_kernel(*config, reinterpret_cast<const void*>(kernel),
+  std::string parameters;  // As a GPU has them in its constant memory.
+  const auto append = [&](const auto& argument) {
+    parameters.resize((parameters.size() + alignof(decltype(argument)) - 1) &
+                      -alignof(decltype(argument)));
+    parameters.append(reinterpret_cast<const char*>(&argument), sizeof argument);
+  };
+  (append(arguments), ...);
+  return queue_kernel(*config, reinterpret_cast<const void*>(kernel), parameters,
                       [=] { kernel(arguments...); });
 }

@@ -1,0 +1,99 @@
+"""Fourier transforms on a GPU, by torch or CuPy, on the stream that the kernels use.
+
+Complex arrays pass between steps as real ones, with each pair of components along the last axis.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from wlpeaks._native.devices import cuda_module
+from wlpeaks._native.resident import Resident, constant
+from wlpeaks._types import Array
+
+MODES_A_SUM = 1024  # A warp takes so many.
+
+
+def _torch_stream(torch: Any, gpu: int, stream: int) -> tuple[AbstractContextManager[Any], ...]:
+    return torch.cuda.device(gpu), torch.cuda.stream(torch.cuda.ExternalStream(stream, gpu))
+
+
+def _cupy_stream(cupy: Any, gpu: int, stream: int) -> tuple[AbstractContextManager[Any], ...]:
+    return cupy.cuda.Device(gpu), cupy.cuda.ExternalStream(stream, gpu)
+
+
+_STREAMS: dict[str, Callable[..., Any]] = {"cupy": _cupy_stream, "torch": _torch_stream}
+
+
+@cache
+def library() -> Any:
+    """The first that has CUDA: one that is imported already, or else CuPy, which loads sooner."""
+    for name in sorted(_STREAMS, key=lambda name: name not in sys.modules):
+        with suppress(ImportError):
+            module = import_module(name)
+            if module.cuda.is_available():
+                return module
+    return None
+
+
+@contextmanager
+def _on_our_stream(gpu: int) -> Iterator[Any]:
+    xp = library()
+    device, stream = _STREAMS[xp.__name__](xp, gpu, cuda_module().stream_of(gpu))
+    with device, stream:
+        yield xp
+
+
+def _as_pairs(array: Any) -> Resident:
+    """A library's real or complex array as one of ours."""
+    flat = array.reshape(-1).view(array.real.dtype)
+    width = array.shape[-1] * len(flat) // math.prod(array.shape)
+    return cuda_module().DeviceArray(flat, on_our_stream=True).reshape((*array.shape[:-1], width))
+
+
+def _as_complex(xp: Any, pairs: Resident) -> Any:
+    array = xp.from_dlpack(pairs)
+    return array.view(xp.complex64 if array.dtype == xp.float32 else xp.complex128)
+
+
+def rfft2(maps: Resident) -> Resident:
+    with _on_our_stream(maps.device) as xp:
+        return _as_pairs(xp.fft.rfft2(xp.from_dlpack(maps)))
+
+
+def band_sums(first: Resident, second: Resident, nx: int, modes: Array, ends: Array) -> Resident:
+    """As `_native.band_sums`, for the results of `rfft2`. The bands should be short."""
+    tables = (constant(table, first.device) for table in (modes, ends))
+    return cuda_module().band_sums(first, second, nx, *tables)
+
+
+def convolved(
+    maps: Resident,
+    response: Array,
+    shape: tuple[int, ...],
+    *,
+    is_shear: bool,
+    unobserved: Array | None = None,
+) -> Resident:
+    """From convergence to shear or, if it `is_shear`, back: as `sky.fourier.convolved`.
+
+    A pixel that is NaN or unobserved counts as 0, and is NaN in the result. `response` is in pairs.
+    """
+    gpu = maps.device
+    ny, nx = shape
+    with _on_our_stream(gpu) as xp:
+        field = _as_complex(xp, maps) if is_shear else xp.from_dlpack(maps)
+        missing = xp.isnan(field)
+        if unobserved is not None:
+            missing = missing | xp.from_dlpack(constant(unobserved, gpu))
+        phase = _as_complex(xp, constant(response, gpu))
+        modes = xp.fft.fft2(xp.where(missing, 0, field), tuple(phase.shape))
+        result = xp.fft.ifft2(modes * phase)[..., :ny, :nx]
+        result = result.real if is_shear else result
+        return _as_pairs(xp.where(missing[..., :ny, :nx], np.nan, result))
