@@ -38,7 +38,15 @@ def compiled(source: str) -> tuple[dict[str, listing.Kernel], str]:
     with tempfile.TemporaryDirectory() as folder:
         cubin = Path(folder, "kernels.cubin")
         options = ["-std=c++17", "-O3", "-DNDEBUG", "--fmad=false", "-arch=sm_90", "-Xptxas=-v"]
-        command = ["nvcc", *options, "-cubin", f"-I{SOURCES}", SOURCES / "cuda" / source, "-o", cubin]
+        command = [
+            "nvcc",
+            *options,
+            "-cubin",
+            f"-I{SOURCES}",
+            SOURCES / "cuda" / source,
+            "-o",
+            cubin,
+        ]
         report = subprocess.run(command, check=True, capture_output=True, text=True).stderr
         return listing.kernels(cubin), report
 
@@ -49,7 +57,9 @@ def instructions(source: str, name: str, job: Callable[..., Any], pixels: int) -
     issued: Counter[str] = Counter()
 
     def run(blocks: int, threads: int, shared_bytes: int, parameters: int, size: int) -> None:
-        issued.update(machine.run(kernel, blocks, threads, shared_bytes, ctypes.string_at(parameters, size)))
+        issued.update(
+            machine.run(kernel, blocks, threads, shared_bytes, ctypes.string_at(parameters, size))
+        )
 
     emulator, runner = ctypes.CDLL(_native.cuda_module().__file__), Runner(run)
     emulator.emulated_set_runner(runner)
@@ -75,7 +85,9 @@ def counting() -> None:
             job = partial(wl.peak_counts, maps, measure, EDGES)
             each = instructions("peaks.cu", "count_kernel", job, maps.size)
             row(f"{side}²", measure, each, *_limits(each, 4))
-            assert side < 1024 or each <= (target or each), f"{measure} misses its target of {target}"
+            assert side < 1024 or each <= (target or each), (
+                f"{measure} misses its target of {target}"
+            )
 
 
 def others() -> None:
@@ -84,9 +96,19 @@ def others() -> None:
     mask = np.hypot(*np.indices((512, 512)) % 50 - 25) > 5
     counts = partial(wl.peak_counts, maps, "height", EDGES)
     jobs = {
-        "`height`, with a hole in every tile": ("peaks.cu", "count_kernel", partial(counts, mask), 5),
+        "`height`, with a hole in every tile": (
+            "peaks.cu",
+            "count_kernel",
+            partial(counts, mask),
+            5,
+        ),
         "`height`, periodic": ("peaks.cu", "count_kernel", partial(counts, boundary="periodic"), 4),
-        "Shape noise": ("observing.cu", "observe_kernel", partial(wl.add_shape_noise, maps, 1, seed=1), 8),
+        "Shape noise": (
+            "observing.cu",
+            "observe_kernel",
+            partial(wl.add_shape_noise, maps, 1, seed=1),
+            8,
+        ),
     }
     for scale in (1, 4):
         smooth = partial(wl.smooth, maps, scale, 1)
@@ -101,7 +123,9 @@ def registers() -> None:
     for source in sorted(SOURCES.glob("cuda/*.cu")):
         kernels, report = compiled(source.name)
         spilled = sum(map(int, re.findall(r"(\d+) bytes spill", report)))
-        row(source.name, len(kernels), max(map(int, re.findall(r"Used (\d+) reg", report))), spilled)
+        row(
+            source.name, len(kernels), max(map(int, re.findall(r"Used (\d+) reg", report))), spilled
+        )
         assert not spilled
 
 

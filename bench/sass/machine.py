@@ -16,7 +16,9 @@ class _Warp:
     def __init__(self, kernel: Kernel, state: State, issued: Counter[str]) -> None:
         self.kernel, self.state, self.issued = kernel, state, issued
         self.next = np.zeros(32, int)  # Each lane's next instruction.
-        self.together: dict[str, Lanes] = {}  # For each barrier, the lanes (32, 32) that each waits for.
+        self.together: dict[
+            str, Lanes
+        ] = {}  # For each barrier, the lanes (32, 32) that each waits for.
 
     def _may_go(self, at: int) -> bool:
         instruction = self.kernel.instructions[at]
@@ -62,7 +64,9 @@ class _Warp:
                 waits = self.together.setdefault(operands[0], np.zeros((32, 32), bool))
                 waits[state.active] = state.active
             elif name == "BREAK":
-                leaving = state.active & state.truth(operands[0]) if len(operands) > 1 else state.active
+                leaving = (
+                    state.active & state.truth(operands[0]) if len(operands) > 1 else state.active
+                )
                 self.together[operands[-1]][:, leaving] = False
             elif name == "BAR":
                 vote = yield "RED" in modifiers and bool(state.truth(operands[1]).any())
@@ -74,7 +78,9 @@ class _Warp:
                 OPERATIONS[name.removeprefix("U")](state, modifiers, *operands)
 
 
-def run(kernel: Kernel, blocks: int, threads: int, shared_bytes: int, parameters: bytes) -> Counter[str]:
+def run(
+    kernel: Kernel, blocks: int, threads: int, shared_bytes: int, parameters: bytes
+) -> Counter[str]:
     """How many times a warp issued each kind of instruction."""
     constants = np.frombuffer(bytearray(FIRST_PARAMETER) + parameters, np.uint8)
     constants[:16].view(np.uint32)[:] = threads, 1, 1, blocks

@@ -34,7 +34,9 @@ def _is_predicate(operand: str) -> bool:
 def _carries(s: State, operands: tuple[str, ...]) -> tuple[list[str], list[str], Lanes]:
     """The predicates that get the carries, the other operands, and the sum of the carries in."""
     first = next(i for i, operand in enumerate(operands) if not _is_predicate(operand))
-    carried = sum((s.truth(p).astype(np.uint64) for p in operands[first:] if _is_predicate(p)), each(0))
+    carried = sum(
+        (s.truth(p).astype(np.uint64) for p in operands[first:] if _is_predicate(p)), each(0)
+    )
     return list(operands[:first]), [o for o in operands if not _is_predicate(o)], carried
 
 
@@ -71,7 +73,9 @@ def _shift_add(s: State, how: list[str], to: str, *operands: str) -> None:
     carries, (a, b, *high, shift), carried = _carries(s, operands)
     wide = s.word(a) | s.word(high[0]) << _32 if high else signed(s.word(a)).astype(np.uint64)
     shifted = wide << s.word(shift)
-    _put_sum(s, to, carries, (shifted >> _32 if "HI" in how else shifted & WORD) + s.word(b) + carried)
+    _put_sum(
+        s, to, carries, (shifted >> _32 if "HI" in how else shifted & WORD) + s.word(b) + carried
+    )
 
 
 def _funnel_shift(s: State, how: list[str], low: str, by: str, high: str) -> Lanes:
@@ -116,7 +120,9 @@ def _joined(s: State, how: list[str], result: Lanes, other: str) -> Lanes:
     return next(_LOGIC[word] for word in how if word in _LOGIC)(result, s.truth(other))
 
 
-def _compare_integers(s: State, how: list[str], _: str, a: str, b: str, other: str, low: str = "") -> Lanes:
+def _compare_integers(
+    s: State, how: list[str], _: str, a: str, b: str, other: str, low: str = ""
+) -> Lanes:
     x, y = _integer(s, how, a), _integer(s, how, b)
     result = _compared(how, x, y)
     return _joined(s, how, np.where(x == y, s.truth(low), result) if low else result, other)
@@ -139,7 +145,9 @@ def _to_real(s: State, how: list[str], a: str) -> Lanes:
 
 def _permute(s: State, how: list[str], a: str, selector: str, b: str) -> Lanes:
     wide = s.word(a) | s.word(b) << _32
-    places = [(s.word(selector) >> np.uint64(4 * i)) % np.uint64(8) * np.uint64(8) for i in range(4)]
+    places = [
+        (s.word(selector) >> np.uint64(4 * i)) % np.uint64(8) * np.uint64(8) for i in range(4)
+    ]
     return sum((wide >> at) % np.uint64(256) << np.uint64(8 * i) for i, at in enumerate(places))
 
 
@@ -173,7 +181,9 @@ gives(
     ),
 )
 gives("ISETP", _compare_integers)
-gives("PLOP3", lambda s, how, _, a, b, c, table, __: _look_up(table, [s.truth(p) for p in (a, b, c)]))
+gives(
+    "PLOP3", lambda s, how, _, a, b, c, table, __: _look_up(table, [s.truth(p) for p in (a, b, c)])
+)
 gives("FSETP", lambda s, how, _, *operands: _compare_reals(s, how, *operands))
 gives("FSET", lambda s, how, *operands: words_of(_compare_reals(s, how, *operands)))
 gives("FSEL", lambda s, how, a, b, p: words_of(np.where(s.truth(p), s.real(a), s.real(b))))
@@ -185,9 +195,13 @@ gives("FCHK", lambda s, how, a, b: _is_extreme(s.real(a)) | _is_extreme(s.real(b
 gives("MUFU", lambda s, how, a: words_of(s.real(a) ** {"RCP": -1, "RSQ": -0.5}[how[0]]))
 gives("I2F", _to_real)
 gives("I2FP", _to_real)
-gives("F2I", lambda s, how, a: np.clip(np.nan_to_num(s.real(a)), -(2**31), 2**32 - 1).astype(np.int64))
+gives(
+    "F2I", lambda s, how, a: np.clip(np.nan_to_num(s.real(a)), -(2**31), 2**32 - 1).astype(np.int64)
+)
 # The compiler's way to load a constant on the idle matrix unit.
-gives("HFMA2", lambda s, how, _, __, *halves: each(int(np.float16(halves[::-1]).view(np.uint32)[0])))
+gives(
+    "HFMA2", lambda s, how, _, __, *halves: each(int(np.float16(halves[::-1]).view(np.uint32)[0]))
+)
 
 
 @does("P2R")
@@ -203,7 +217,9 @@ def _clear_pair(s: State, how: list[str], to: str, _: str) -> None:
 
 @does("F2F")
 def _convert(s: State, how: list[str], to: str, a: str) -> None:
-    s.put(to, s.real(a).view(np.uint64), 2) if how[0] == "F64" else s.put(to, words_of(s.pair(a).view(float)))
+    s.put(to, s.real(a).view(np.uint64), 2) if how[0] == "F64" else s.put(
+        to, words_of(s.pair(a).view(float))
+    )
 
 
 @does("DMUL")

@@ -35,7 +35,9 @@ def _following(register: str, step: int) -> str:
 class State:
     def __init__(self, special: dict[str, Lanes], shared: Lanes, constants: Lanes) -> None:
         self.registers: dict[str, Lanes] = defaultdict(lambda: each(0), special)
-        self.predicates: dict[str, Lanes] = defaultdict(lambda: LANE < 0, PT=LANE >= 0, UPT=LANE >= 0)
+        self.predicates: dict[str, Lanes] = defaultdict(
+            lambda: LANE < 0, PT=LANE >= 0, UPT=LANE >= 0
+        )
         self.shared, self.constants = shared, constants
         self.active = LANE >= 0
 
@@ -74,13 +76,21 @@ class State:
                 self.put(_following(target, 1), values >> np.uint64(32))
             held, values = self.registers, values.astype(np.uint64) & WORD
         is_uniform = target[0] == "U"
-        held[target] = values[[self.active.argmax()] * 32] if is_uniform else np.where(self.active, values, held[target])
+        held[target] = (
+            values[[self.active.argmax()] * 32]
+            if is_uniform
+            else np.where(self.active, values, held[target])
+        )
 
     def place(self, operand: str, size: int) -> tuple[Lanes, Lanes]:
         """The memory that an operand is in, and the indices (active lanes, size) of its bytes."""
         terms = operand[operand.rindex("[") + 1 : -1].split("+")
         parts = (
-            each(int(t, 16)) if "0x" in t else self.pair(t[:-3]) if t.endswith(".64") else self.word(t)
+            each(int(t, 16))
+            if "0x" in t
+            else self.pair(t[:-3])
+            if t.endswith(".64")
+            else self.word(t)
             for t in terms
         )
         addresses = sum(parts)[self.active]
@@ -103,5 +113,7 @@ class State:
 
     def store(self, operand: str, source: str, size: int) -> None:
         memory, indices = self.place(operand, size)
-        words = [self.registers[_following(source, i)][self.active] for i in range(max(size // 4, 1))]
+        words = [
+            self.registers[_following(source, i)][self.active] for i in range(max(size // 4, 1))
+        ]
         memory[indices] = np.column_stack(words).astype(f"u{min(size, 4)}").view(np.uint8)

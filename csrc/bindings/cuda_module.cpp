@@ -113,6 +113,7 @@ PYBIND11_MODULE(_cuda, module) {
            py::arg("copy") = py::none())
       .def("__dlpack_device__",
            [](const DeviceArray& a) { return py::make_tuple(kDLCuda, a.device); });
+  module.attr("CHUNK_BYTES") = cuda::kChunkBytes;
   module.def("devices", devices);
   module.def("count_peaks", count_peaks);
   module.def("find_peaks", find_peaks);

@@ -52,6 +52,9 @@ Memory allocate(int device, int64_t bytes);
 // will wait for the whole device.
 void share(const Memory& memory);
 
+// Host arrays stream through the device in chunks of this size.
+extern const int64_t kChunkBytes;
+
 struct Execution {
   int device = 0;
   std::vector<Memory> resident;  // The arguments that are on the device. The others stream through.

@@ -28,24 +28,34 @@ __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 4 : 2)
     int area = 0;
     for_each_quad_of_run(maps.pixels(), run, [&](int64_t first, int count) {
       Quad<T> pixels = read_quad(pixels_of<T>(maps, map) + first, count);
-      Quad<float> normals{};
-      if (noise.draws) normals = normals_of(uint32_t(first / 4), draw, noise.seed);
-      if (noise.scatter) {
-        const Quad<float> scatter =
-            read_quad(noise.scatter + draw.plane * maps.pixels() + first, count);
+      if (maps.byte_swapped) {
         WLP_UNROLL
-        for (int i = 0; i < 4; ++i) normals.at[i] *= scatter.at[i];
+        for (T& pixel : pixels.at) pixel = swap_bytes(pixel);
       }
-      WLP_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        T& pixel = pixels.at[i];
-        if (maps.byte_swapped) pixel = swap_bytes(pixel);
-        if (noise.draws) pixel = pixel + sigma * T(normals.at[i]);
-        if (i >= count || (mask && !mask[first + i]) || (totals && !holds_data<T>(pixel))) {
-          pixel = not_a_number<T>();
-        } else {
-          sums[i] += pixel;
-          ++area;
+      if (noise.draws) {
+        Quad<float> normals = normals_of(uint32_t(first / 4), draw, noise.seed);
+        if (noise.scatter) {
+          const Quad<float> scatter =
+              read_quad(noise.scatter + draw.plane * maps.pixels() + first, count);
+          WLP_UNROLL
+          for (int i = 0; i < 4; ++i) normals.at[i] *= scatter.at[i];
+        }
+        WLP_UNROLL
+        for (int i = 0; i < 4; ++i) pixels.at[i] += sigma * T(normals.at[i]);
+      }
+      if (mask || count < 4) {
+        WLP_UNROLL
+        for (int i = 0; i < 4; ++i) {
+          if (i >= count || (mask && !mask[first + i])) pixels.at[i] = not_a_number<T>();
+        }
+      }
+      if (totals) {
+        WLP_UNROLL
+        for (int i = 0; i < 4; ++i) {
+          const bool is_valid = holds_data<T>(pixels.at[i]);
+          sums[i] += is_valid ? pixels.at[i] : 0;
+          area += is_valid;
+          pixels.at[i] = is_valid ? pixels.at[i] : not_a_number<T>();
         }
       }
       write_quad(out + result * maps.pixels() + first, pixels, count);

@@ -73,21 +73,38 @@ class Counter {
     for (; bits; bits &= bits - 1) *--end = std::uint16_t(32 * lane_index() + __ffs(bits) - 1);
   }
 
+  __device__ const T* thresholds(const Measure& measure) const {
+    return static_cast<const T*>(search_.table) + measure.thresholds_at;
+  }
+
   __device__ __forceinline__ int bin_of(const Measure& measure, T value) const {
     int bin;
-    find_bins<1>(&value, static_cast<const T*>(search_.table) + measure.thresholds_at, measure.bins,
-                 &bin);
+    find_bins<1>(&value, thresholds(measure), measure.bins, &bin);
     return bin;
+  }
+
+  // The same for a few bins, whose thresholds the lanes hold. The whole warp calls it.
+  static __device__ __forceinline__ int bin_among_lanes(T threshold, T value) {
+    int reached = 0;
+    WLP_UNROLL
+    for (int step = 16; step > 0; step /= 2) {
+      if (value >= __shfl_sync(kAllLanes, threshold, reached + step - 1)) reached += step;
+    }
+    return reached - 1;
   }
 
   template <Kind kind>
   __device__ __forceinline__ void count_listed(const Measure& measure, int peaks) const {
+    const T threshold =
+        lane_index() <= measure.bins ? thresholds(measure)[lane_index()] : not_a_number<T>();
     WLP_NO_UNROLL
-    for (int i = lane_index(); i < peaks; i += 32) {
-      const unsigned entry = list()[i];
+    for (int first = 0; first < peaks; first += 32) {
+      const int i = first + lane_index();
+      const unsigned entry = list()[lesser(i, peaks - 1)];
+      const T value = tile_.template evaluate<kind>(measure, entry / 32, entry % 32);
       const int bin =
-          bin_of(measure, tile_.template evaluate<kind>(measure, entry / 32, entry % 32));
-      if (unsigned(bin) < unsigned(measure.bins)) add(measure.counts_at + bin, 1);
+          measure.bins < 31 ? bin_among_lanes(threshold, value) : bin_of(measure, value);
+      if (i < peaks && unsigned(bin) < unsigned(measure.bins)) add(measure.counts_at + bin, 1);
     }
   }
 

@@ -4,12 +4,15 @@
 #include <cstring>
 
 namespace wlpeaks::cuda {
-namespace {
 
 #ifndef WLP_CHUNK_BYTES
 #define WLP_CHUNK_BYTES (16 << 20)
 #endif
-constexpr int64_t kChunkBytes = WLP_CHUNK_BYTES, kScratchBytes = 16 * kChunkBytes;
+const int64_t kChunkBytes = WLP_CHUNK_BYTES;
+
+namespace {
+
+constexpr int64_t kScratchBytes = 16 * int64_t(WLP_CHUNK_BYTES);
 constexpr int64_t kMostPinnedBytes = 80 << 20;  // The driver stages a larger batch by itself.
 constexpr int64_t kInlineBytes = 64 << 10;  // It takes so few with the command, and does not wait.
 

@@ -1,15 +1,14 @@
 // Smoothing. A block filters a tile in shared memory, down its columns and then along its rows, so
 // a map is read and written once. A filter too wide for that takes two kernels and scratch memory.
-#include <cuda_pipeline.h>
-
 #include "cuda/device.cuh"
 
 namespace wlpeaks::cuda {
 namespace {
 
-constexpr int kRows = 32, kSpan = 128;  // The span includes the halo.
-constexpr int kPitch = kSpan + 1;       // A column then has a pixel in every bank.
-constexpr int kAtOnce = 8;              // Neighbouring sums share their loads.
+constexpr int kRows = 32, kSpan = 128;   // The span includes the halo.
+constexpr int kPitch = kSpan + 1;        // A column then has a pixel in every bank.
+constexpr int kStep = kThreads / kSpan;  // So many threads share a column.
+constexpr int kAtOnce = 8;               // Neighbouring sums share their loads.
 constexpr int kMaxTiledRadius = 32;
 
 // A valid pixel's value and weight, which are filtered together.
@@ -49,44 +48,57 @@ class Smoother {
   __device__ Smoother(const Maps& maps, const Smoothing& smoothing, const Tiles& tiles)
       : maps_(maps), smoothing_(smoothing), tiles_(tiles), radius_(smoothing.radius) {}
 
-  __device__ __forceinline__ void smooth_tile(int64_t map, int top, int left, T* out) const {
+  __device__ __forceinline__ void smooth_tile(int64_t map, int top, int left, T* out) {
+    top_ = top;
+    left_ = left;
     __syncthreads();  // The last tile is no longer in use.
-    if (__syncthreads_or(load(map, top, left))) {
+    if (__syncthreads_or(load(map))) {
       filter<Weighted<T>>([](T pixel) { return Weighted<T>::of(pixel); },
                           [](Weighted<T> sum) { return sum; });
     } else {
       const T weight = filtered_constant(filtered_constant(1));
       filter<T>([](T pixel) { return pixel; }, [=](T sum) { return Weighted<T>{sum, weight}; });
     }
-    store(top, left, out);
+    store(out);
   }
 
  private:
   // Row 0 and column 0 are the halo's first.
   static __device__ T* pixel(int y, int x) { return shared_array<T>(0) + y * kPitch + x; }
+  __device__ int own_rows() const { return lesser(kRows, maps_.ny - top_); }
+  __device__ int own_columns() const { return lesser(tiles_.width, maps_.nx - left_); }
   __device__ const T* taps() const { return static_cast<const T*>(smoothing_.taps); }
 
   // Invalid pixels, and those beyond the map, become NaN. Returns whether this thread met any.
-  __device__ __forceinline__ bool load(int64_t map, int top, int left) const {
-    const int x = threadIdx.x % kSpan;
-    const int column = resolve_index(left - radius_ + x, maps_.nx, smoothing_.periodic);
-    const auto each = [&](auto visit) {
-      for (int y = threadIdx.x / kSpan; y < kRows + 2 * radius_; y += kThreads / kSpan) {
-        const int row = resolve_index(top - radius_ + y, maps_.ny, smoothing_.periodic);
-        visit(pixel(y, x), (row | column) >= 0, int64_t(row) * maps_.nx + column);
-      }
-    };
+  __device__ __forceinline__ bool load(int64_t map) const {
+    const int x = threadIdx.x % kSpan, first = threadIdx.x / kSpan, rows = kRows + 2 * radius_;
+    const int column = resolve_index(left_ - radius_ + x, maps_.nx, smoothing_.periodic),
+              top = top_ - radius_;
     const T* pixels = pixels_of<T>(maps_, map);
-    each([&](T* place, bool is_inside, int64_t i) {
-      if (is_inside) __pipeline_memcpy_async(place, pixels + i, sizeof(T));
-    });
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
+    // Rows [inside, end) of this thread's lie in the map. They are read together, and seldom again.
+    const int inside = first + ceil_div(greater(-top - first, 0), kStep) * kStep;
+    const int end = column < 0 ? 0 : lesser(rows, maps_.ny - top);
+    const T* from = pixels + (int64_t(top + inside) * maps_.nx + column);
+    T squares = 0;
+    WLP_UNROLL_ON_GPU
+    for (int y = inside; y < end; y += kStep, from += kStep * maps_.nx) {
+      *pixel(y, x) = *from;
+      squares = fma(*pixel(y, x), *pixel(y, x), squares);
+    }
+    const bool is_plain = squares < T(1e30) && !maps_.byte_swapped && !maps_.mask;
+    if (is_plain && inside == first && end == rows) return false;
     bool any_invalid = false;
-    each([&](T* place, bool is_inside, int64_t i) {
-      const T value = *place = is_inside ? checked(maps_, map, i, *place) : not_a_number<T>();
-      any_invalid |= value != value;
-    });
+    WLP_NO_UNROLL
+    for (int y = first; y < rows; y += kStep) {
+      const bool was_read = inside <= y && y < end;
+      if (was_read && is_plain) continue;
+      const int row = resolve_index(top + y, maps_.ny, smoothing_.periodic);
+      const int64_t i = int64_t(row) * maps_.nx + column;
+      const T value = (row | column) < 0
+                          ? not_a_number<T>()
+                          : checked(maps_, map, i, was_read ? *pixel(y, x) : pixels[i]);
+      any_invalid |= (*pixel(y, x) = value) != value;
+    }
     return any_invalid;
   }
 
@@ -102,8 +114,9 @@ class Smoother {
     Value* columns = shared_array<Value>(tiles_.columns_at);
     Value sums[kAtOnce];
     WLP_NO_UNROLL
-    for (int y = threadIdx.x / kSpan * kAtOnce; y < kRows; y += kThreads / kSpan * kAtOnce) {
+    for (int y = threadIdx.x / kSpan * kAtOnce; y < own_rows(); y += kStep * kAtOnce) {
       const int x = threadIdx.x % kSpan;
+      if (x >= own_columns() + 2 * radius_) break;
       const T* first = pixel(radius_ + y, x);
       filter_symmetric(
           taps(), radius_, [&](int k, int n) { return widen(first[(k + n) * kPitch]); }, sums);
@@ -112,7 +125,7 @@ class Smoother {
     }
     __syncthreads();
     WLP_NO_UNROLL
-    for (int x = threadIdx.x / 32 * kAtOnce; x < tiles_.width; x += kWarps * kAtOnce) {
+    for (int x = threadIdx.x / 32 * kAtOnce; x < own_columns(); x += kWarps * kAtOnce) {
       const Value* first = columns + lane_index() * kPitch + radius_ + x;
       filter_symmetric(taps(), radius_, [&](int k, int n) { return first[k + n]; }, sums);
       T* own = pixel(radius_ + lane_index(), radius_ + x);
@@ -123,26 +136,30 @@ class Smoother {
     __syncthreads();
   }
 
-  __device__ __forceinline__ void store(int top, int left, T* out) const {
-    const int x = threadIdx.x % kSpan, rows = lesser(kRows, maps_.ny - top);
-    if (x >= tiles_.width || left + x >= maps_.nx) return;
-    out += int64_t(top) * maps_.nx + left + x;
-    for (int y = threadIdx.x / kSpan; y < rows; y += kThreads / kSpan) {
-      out[y * maps_.nx] = *pixel(radius_ + y, radius_ + x);
-    }
+  __device__ __forceinline__ void store(T* out) const {
+    const int x = threadIdx.x % kSpan, first = threadIdx.x / kSpan;
+    if (x >= own_columns()) return;
+    out += int64_t(top_ + first) * maps_.nx + left_ + x;
+    const T* end = pixel(radius_ + own_rows(), 0);
+    const int64_t step = kStep * maps_.nx;
+    WLP_NO_UNROLL
+    for (const T* from = pixel(radius_ + first, radius_ + x); from < end;
+         from += kStep * kPitch, out += step)
+      *out = *from;
   }
 
   const Maps& maps_;
   const Smoothing& smoothing_;
   const Tiles& tiles_;
   const int radius_;
+  int top_ = 0, left_ = 0;
 };
 
 template <class T>
 __global__ void __launch_bounds__(kThreads, sizeof(T) == 4 ? 3 : 1)
     smooth_kernel(const __grid_constant__ Maps maps, const __grid_constant__ Smoothing smoothing,
                   const __grid_constant__ Tiles tiles, T* out) {
-  const Smoother<T> smoother(maps, smoothing, tiles);
+  Smoother<T> smoother(maps, smoothing, tiles);
   const int per_map = tiles.down * tiles.across;
   for (int64_t block = blockIdx.x; block < maps.count * per_map; block += gridDim.x) {
     const int64_t map = block / per_map;

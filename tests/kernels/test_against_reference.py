@@ -251,13 +251,18 @@ def test_chi2(device, rng, count, bins):
     assert_array_equal(lowest, every.min(axis=1))
 
 
+def centred(maps, fill, device, **how):
+    placed = _native.sent(maps, None, 0)[0] if device == "cuda" else maps
+    return _native.download(_native.centre(placed, fill, **how))
+
+
 @settings(max_examples=40)
 @given(awkward_maps(), st.booleans())
 def test_centring_takes_out_the_mean_of_the_valid_pixels(device, case, is_noisy):
     kappa, mask = case
     maps = np.stack([kappa, kappa[::-1]])
     noise = _native.Noise(wl.Draws.of(1, 2, [3, 4]).keys, 1, 0.3) if is_noisy else None
-    found, areas = _native.centre(maps, np.nan, mask=mask, noise=noise, device=device)
+    found, areas = centred(maps, np.nan, device, mask=mask, noise=noise)
     for own, area, pixels in zip(
         found, areas, _native.add_noise(maps, noise) if noise else maps, strict=True
     ):
@@ -279,7 +284,7 @@ def test_a_mean_has_the_same_bits_however_it_is_summed(device, rng, dtype):
         sums = sums[:, :half] + sums[:, half:]
     mean = (np.cumsum(sums, dtype=float)[-1] / (729 * 801)).astype(dtype)
     for threads in (1, 2):
-        found, _ = _native.centre(maps, 0, threads=threads, device=device)
+        found, _ = centred(maps, 0, device, threads=threads)
         assert_array_equal(found, np.nan_to_num(maps - mean), strict=True)
 
 

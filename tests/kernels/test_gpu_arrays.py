@@ -1,6 +1,5 @@
 """Arrays that live on a GPU. On the emulated one, NumPy arrays pose as such."""
 
-import ctypes
 import json
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,39 +8,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import emulated
 import wlpeaks as wl
+from emulated import EMULATED, Posing, needs_emulator, needs_gpu
 from helpers import EDGES
 from wlpeaks import _native
-
-EMULATED = "emulated GPU" in _native.cuda_devices()
-capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
-
-
-class Posing:
-    """An array whose DLPack tensor claims another kind of device: 1 is the host and 2 a GPU."""
-
-    def __init__(self, array, kind=2):
-        self.array, self.kind, self.shape, self.streams = array, kind, array.shape, []
-
-    def __dlpack_device__(self):
-        return self.kind, 0
-
-    def __dlpack__(self, stream=None, **_):
-        self.streams.append(stream)
-        capsule = self.array.__dlpack__()
-        ctypes.c_int32.from_address(capsule_pointer(capsule, b"dltensor") + 8).value = self.kind
-        return capsule
-
-    def __array_namespace__(self):
-        return SimpleNamespace(from_dlpack=lambda result: Posing(np.from_dlpack(Posing(result, 1))))
-
-    def __getitem__(self, index):
-        return Posing(self.array[index])
-
-    def reshape(self, shape):
-        return Posing(self.array.reshape(shape))
 
 
 @pytest.fixture(params=["emulated"] if EMULATED else ["torch", "cupy", "jax"])
@@ -121,11 +92,69 @@ def test_running_out_of_memory_is_an_exception(library):
     assert get(wl.degrade(maps[:, :4, :4], 4)).tolist() == [[[1]]]
 
 
-@pytest.mark.skipif(not EMULATED, reason="needs the emulated GPU")
-def test_the_producer_is_given_a_real_stream():
-    maps = Posing(np.zeros((9, 9)))
-    wl.degrade(maps, 3)
-    assert len(maps.streams) == 1 and maps.streams[0] > 2
+@needs_emulator
+@pytest.mark.parametrize("gpu", [0, 1])
+@pytest.mark.parametrize("current", [-1, 0, 1])
+def test_the_producer_gets_a_stream_of_its_own_gpu_while_that_is_current(gpu, current):
+    maps = Posing(np.ones((9, 9)), gpu)
+    emulated.emulator.emulated_set_context(current)
+    result = wl.degrade(maps, 9)
+    ((stream, context),) = maps.exports
+    assert emulated.gpu_of_stream(stream) == context == result.gpu == gpu
+    assert emulated.context() == current and result.array == 1
+    emulated.emulator.emulated_set_context(-1)
+
+
+@needs_gpu
+def test_a_lazily_negated_gpu_tensor_keeps_its_sign(rng):
+    torch = pytest.importorskip("torch")
+    values = rng.normal(0, 0.1, (40, 40)) * 1j
+
+    class PosingTensor(Posing):
+        def resolve_neg(self):
+            return Posing(self.array.resolve_neg())
+
+    tensor = torch.tensor(values, device="cpu" if EMULATED else "cuda").conj().imag
+    assert tensor.is_neg()
+    found = wl.peak_counts(PosingTensor(tensor) if EMULATED else tensor, "height", EDGES)
+    found = found.array if EMULATED else found.cpu()
+    assert_array_equal(found, wl.peak_counts(-values.imag, "height", EDGES))
+
+
+@needs_emulator
+def test_a_misaligned_gpu_array_is_refused():
+    maps = np.zeros(4 * 81 + 1, np.uint8)[1:].view(np.float32).reshape(9, 9)
+    with pytest.raises(wl.InputError, match="not aligned"):
+        wl.degrade(Posing(maps), 3)
+
+
+@needs_emulator
+def test_a_gpu_library_that_takes_no_dlpack_gets_numpy(rng):
+    maps = rng.normal(0, 0.1, (2, 20, 20))
+    posing = Posing(maps)
+    bare = SimpleNamespace(
+        shape=maps.shape, __dlpack__=posing.__dlpack__, __dlpack_device__=lambda: (2, 0)
+    )
+    expected = wl.peak_counts(maps, "height", EDGES)
+    assert_array_equal(wl.peak_counts(bare, "height", EDGES), expected, strict=True)
+
+
+@needs_gpu
+def test_a_gpu_result_refuses_what_it_cannot_honour():
+    result, _ = _native.sent(np.zeros((1, 3, 3)), None, 0)
+    assert result.__dlpack__(max_version=(1, 0), dl_device=(2, 0), copy=False) is not None
+    for options in ({"copy": True}, {"dl_device": (1, 0)}, {"dl_device": (2, 1)}):
+        with pytest.raises(BufferError):
+            result.__dlpack__(**options)
+
+
+@pytest.mark.skipif(EMULATED or len(_native.usable_gpus()) < 2, reason="needs two real GPUs")
+def test_a_torch_tensor_on_a_gpu_that_is_not_current(rng):
+    torch = pytest.importorskip("torch")
+    maps = rng.normal(0, 0.1, (4, 200, 200))
+    counts = wl.peak_counts(torch.from_numpy(maps).to("cuda:1"), "height", EDGES)
+    assert counts.device.index == 1 and torch.cuda.current_device() == 0
+    assert_array_equal(counts.cpu(), wl.peak_counts(maps, "height", EDGES))
 
 
 @pytest.mark.skipif(EMULATED or not _native.cuda_devices(), reason="there is no GPU")

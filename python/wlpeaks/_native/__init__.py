@@ -38,7 +38,33 @@ from wlpeaks._native.resident import (
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError, one_of
 
-__all__ = ["ANYWHERE", "MAX_DRAWS", "Galaxies", "Joint", "Minima", "Noise", "Resident", "Term", "Weights", "Where", "choose", "cuda_built", "cuda_devices", "download", "gpu_fourier", "gpu_index", "gpu_of", "is_resident", "mixed", "power_sums", "sent", "thread_count", "unusable_gpus", "usable_gpus"]
+__all__ = [
+    "ANYWHERE",
+    "MAX_DRAWS",
+    "Galaxies",
+    "Joint",
+    "Minima",
+    "Noise",
+    "Resident",
+    "Term",
+    "Weights",
+    "Where",
+    "choose",
+    "cuda_built",
+    "cuda_devices",
+    "cuda_module",
+    "download",
+    "gpu_fourier",
+    "gpu_index",
+    "gpu_of",
+    "is_resident",
+    "mixed",
+    "power_sums",
+    "sent",
+    "thread_count",
+    "unusable_gpus",
+    "usable_gpus",
+]
 
 available_cores = _cpu.available_cores
 instruction_set = _cpu.instruction_set

@@ -5,18 +5,23 @@ from numpy.typing import ArrayLike, NDArray
 
 _Array = NDArray[Any]
 
-_Noise = tuple[_Array, int, float, _Array | None]
+CHUNK_BYTES: int
 
 class OutOfMemory(MemoryError): ...
 
 class DeviceArray:
     def __init__(
-        self, array: Any, mask_shape: Sequence[int] | None = None, as_double: bool = False
+        self,
+        array: Any,
+        mask_shape: Sequence[int] | None = None,
+        as_double: bool = False,
+        on_our_stream: bool = False,
     ) -> None: ...
     @property
     def device(self) -> int: ...
     @property
     def shape(self) -> tuple[int, ...]: ...
+    def __len__(self) -> int: ...
     def reshape(self, shape: Sequence[int], /) -> DeviceArray: ...
     def __dlpack__(self, **options: Any) -> Any: ...
     def __dlpack_device__(self) -> tuple[int, int]: ...
@@ -24,8 +29,11 @@ class DeviceArray:
 _Maps = TypeVar("_Maps", _Array, DeviceArray)
 
 _Mask = _Array | DeviceArray | None
+_Noise = (
+    tuple[_Array, int, float, _Array | None] | tuple[DeviceArray, int, float, DeviceArray | None]
+)
 
-def devices() -> tuple[list[str], str]: ...
+def devices() -> tuple[list[tuple[str, str]], str]: ...
 def count_peaks(
     maps: _Maps,
     mask: _Mask,
@@ -33,7 +41,7 @@ def count_peaks(
     edges: Sequence[ArrayLike],
     periodic: bool,
     noise: _Noise | None,
-    weights: tuple[_Array, int, int] | None,
+    weights: tuple[_Array, int, int] | DeviceArray | None,
     device: int,
     /,
 ) -> _Maps: ...
@@ -46,3 +54,24 @@ def smooth(maps: _Maps, mask: _Mask, taps: ArrayLike, periodic: bool, device: in
 def chi2(
     data: _Array | DeviceArray, means: _Array, factors: _Array, keep_all: bool, device: int, /
 ) -> tuple[_Array, _Array, _Array]: ...
+def stream_of(device: int, /) -> int: ...
+def upload(arrays: Sequence[_Array], device: int, /) -> list[DeviceArray]: ...
+def download(arrays: Sequence[DeviceArray], /) -> list[_Array]: ...
+def centre(
+    maps: DeviceArray, mask: _Mask, noise: _Noise | None, fill: float, /
+) -> tuple[DeviceArray, DeviceArray]: ...
+def mix(
+    terms: Sequence[tuple[DeviceArray, int, float]], planes: int, weights: DeviceArray | None, /
+) -> DeviceArray: ...
+def add_galaxies(
+    shear: DeviceArray,
+    noise: _Noise,
+    starts: DeviceArray,
+    numbers: DeviceArray,
+    amplitudes: DeviceArray,
+    /,
+) -> DeviceArray: ...
+def power_sums(maps: DeviceArray, /) -> DeviceArray: ...
+def band_sums(
+    first: DeviceArray, second: DeviceArray, nx: int, modes: DeviceArray, ends: DeviceArray, /
+) -> DeviceArray: ...

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from wlpeaks._native.arguments import Noise, Weights
+from wlpeaks._native.arrays import dense
 from wlpeaks._native.devices import cuda_module
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
@@ -37,7 +38,7 @@ def constant(array: Array, gpu: int) -> Resident:
 
 def sent(maps: Array | Resident, noise: Noise | None, gpu: int) -> tuple[Resident, Noise | None]:
     """Maps and the draws of their noise on a GPU. Whichever are not there yet go up in one copy."""
-    waiting = [] if is_resident(maps) else [np.ascontiguousarray(maps)]
+    waiting = [] if is_resident(maps) else [dense(maps)]
     if noise is None or noise.on_gpu:
         return cuda_module().upload(waiting, gpu)[0] if waiting else maps, noise
     packed = noise.packed()

@@ -37,7 +37,7 @@ def _installation_facts(check: bool) -> dict[str, Any]:
             raise click.ClickException(
                 f"do not use {'; '.join(wrong)}: the results are not the CPU's"
             )
-        facts["check"] = dict.fromkeys(found, "identical to the baseline CPU kernels")
+        facts["check"] = dict.fromkeys(found, "agrees with the baseline CPU kernels")
     return facts
 
 

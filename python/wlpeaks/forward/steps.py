@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
-import numpy as np
-
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.forward.distributions import Gaussian

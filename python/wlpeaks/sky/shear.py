@@ -70,7 +70,9 @@ def to_convergence(
     shape = pairs.shape[-2], pairs.shape[-1] // 2
     phase = _phase_in_pairs(*_padded(shape), True)
     if _native.is_resident(pairs):
-        return _native.gpu_fourier.convolved(pairs, phase, shape, is_shear=True, unobserved=unobserved)
+        return _native.gpu_fourier.convolved(
+            pairs, phase, shape, is_shear=True, unobserved=unobserved
+        )
     shear = as_complex(pairs).copy()
     missing = np.isnan(shear.real) | (unobserved is not None and unobserved)
     np.copyto(shear, 0, where=missing)

@@ -148,7 +148,9 @@ class PowerSpectrum(Statistic):
         bands = _bands(fields[0].grid, self.axes[0])
 
         def scaled(sums: Array, area: Array) -> Measured:
-            return Measured.of(1e6 * bands.multipoles**2 * bands.power(sums, area) / (2 * np.pi), area)
+            return Measured.of(
+                1e6 * bands.multipoles**2 * bands.power(sums, area) / (2 * np.pi), area
+            )
 
         return from_arrays(scaled, *bands.sums(*fields))
 
