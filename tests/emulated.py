@@ -92,15 +92,13 @@ def posing_library(name, monkeypatch):
 
     @contextmanager
     def on_stream(stream, gpu):
-        assert gpu_of_stream(stream) == gpu
+        assert gpu_of_stream(stream) == gpu == context()
         state.stream = stream
         yield
 
     class Library:
         __name__ = name
-        cuda = SimpleNamespace(
-            Device=nullcontext, device=nullcontext, stream=lambda own: own, ExternalStream=on_stream
-        )
+        cuda = SimpleNamespace(device=nullcontext, stream=lambda own: own, ExternalStream=on_stream)
 
         def __getattr__(self, attribute):
             return getattr(real, attribute)

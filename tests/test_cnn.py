@@ -13,7 +13,7 @@ from helpers import listening
 from wlpeaks.workflows.evaluation import train_and_test
 
 torch = pytest.importorskip("torch")
-from wlpeaks.cnn import data, loop  # noqa: E402
+from wlpeaks.cnn import data, loop, recipes  # noqa: E402
 
 QUICK = {"survey": wl.Survey(1.9, 300), "epochs": 2, "threads": 1, "device": "cpu"}
 
@@ -61,6 +61,26 @@ def test_the_loss_falls_and_the_best_epoch_is_kept(checkpoint, suite):
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(best["rmse"]["sigma_8"], rel=1e-2)
 
 
+@pytest.mark.parametrize(
+    ("device", "precision"),
+    [("cpu", "bfloat16"), ("cuda", "bfloat16"), ("cuda", "float32"), ("cuda", "compiled")],
+)
+def test_training_on_each_device_and_in_each_precision(
+    suite, tmp_path, monkeypatch, device, precision
+):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("torch has no GPU")
+    monkeypatch.setattr(recipes.Recipe, "uses_bfloat16", lambda *_: precision != "float32")
+    monkeypatch.setattr(loop, "_STEPS_TO_REPAY_COMPILING", 0 if precision == "compiled" else 10**9)
+    path = tmp_path / "net.h5"
+    trained = wl.cnn.train(suite, path, "interpretable", epochs=6, threads=1, device=device)
+    assert trained.history[-1]["loss"] < 0.8 * trained.history[0]["loss"]
+    assert trained.test.rmse["S8"] < 0.6 * trained.test.true["S8"].std()
+    maps = list(suite[0].take(slice(4)))
+    on_cpu = wl.cnn.load(path, device="cpu").predict(maps)
+    assert_allclose(trained.predict(maps)["S8"], on_cpu["S8"], rtol=5e-3)
+
+
 def test_no_map_leaks_between_the_splits(suite, summaries, monkeypatch):
     trained_on, observe = set(), data.MapStore.observe
 
@@ -100,8 +120,13 @@ def test_every_tile_comes_once_an_epoch_with_new_noise(suite, monkeypatch):
 
 
 @pytest.mark.parametrize(("network", "recipe"), [("ribli", "default"), ("gupta", "paper")])
-def test_a_resumed_run_equals_an_unbroken_one(suite, tmp_path, monkeypatch, network, recipe):
-    how = {"network": network, "recipe": recipe, **QUICK}
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_a_resumed_run_equals_an_unbroken_one(
+    suite, tmp_path, monkeypatch, network, recipe, device
+):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("torch has no GPU")
+    how = {"network": network, "recipe": recipe, **QUICK, "device": device}
     unbroken, learn = wl.cnn.train(suite, **how), loop.Trainer._learn
     monkeypatch.setattr(loop, "SAVE_SECONDS", 0)
     for stop in (2, 4):

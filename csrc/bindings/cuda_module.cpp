@@ -87,6 +87,12 @@ py::tuple chi2(const py::object& data, const Dense<double>& means, const Dense<d
   return chi2.results;
 }
 
+// A DeviceGuard as a context manager.
+struct Current {
+  int device;
+  std::unique_ptr<cuda::DeviceGuard> guard;
+};
+
 py::tuple devices() {
   std::string reason;
   py::list found;
@@ -113,6 +119,10 @@ PYBIND11_MODULE(_cuda, module) {
            py::arg("copy") = py::none())
       .def("__dlpack_device__",
            [](const DeviceArray& a) { return py::make_tuple(kDLCuda, a.device); });
+  py::class_<Current>(module, "Current")
+      .def(py::init([](int device) { return Current{device, nullptr}; }))
+      .def("__enter__", [](Current& c) { c.guard = std::make_unique<cuda::DeviceGuard>(c.device); })
+      .def("__exit__", [](Current& c, const py::args&) { c.guard.reset(); });
   module.attr("CHUNK_BYTES") = cuda::kChunkBytes;
   module.def("devices", devices);
   module.def("count_peaks", count_peaks);

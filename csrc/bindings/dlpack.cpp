@@ -75,8 +75,6 @@ DeviceArray DeviceArray::empty(int device, Type type, Shape shape) {
 DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Shape>& mask_shape,
                                 bool as_double, bool on_our_stream) {
   const int device = py::tuple(array.attr("__dlpack_device__")())[1].cast<int>();
-  // A producer orders our stream after its own on the current device, so that must be the array's.
-  const cuda::DeviceGuard guard(device);
   const py::object capsule = array.attr("__dlpack__")(py::arg("stream") = cuda::stream_of(device));
   auto* tensor = static_cast<Tensor*>(PyCapsule_GetPointer(capsule.ptr(), "dltensor"));
   if (!tensor || PyCapsule_SetName(capsule.ptr(), "used_dltensor") != 0)

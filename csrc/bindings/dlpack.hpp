@@ -23,6 +23,7 @@ struct DeviceArray {
 
   // A view of another library's array, or a copy if it is not contiguous or not of a type above.
   // Its producer's pending work comes before anything that this thread then does on the device.
+  // For that, its GPU must be current.
   // A mask is broadcast to `mask_shape`. `on_our_stream` says that it was made on this thread's.
   static DeviceArray borrow(const py::object& array, const std::optional<Shape>& mask_shape,
                             bool as_double, bool on_our_stream);

@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -107,20 +109,36 @@ def choose(device: Any, threads: int | None, maps: Any = None) -> Engine:
     return Engine(cuda_module(), index)
 
 
+@contextmanager
+def current(gpu: int, library: Any) -> Iterator[None]:
+    """Make a GPU current for a library's calls, without touching the GPU that was."""
+    # torch may keep its own note of the current GPU, which then overrules the driver's.
+    is_torch = getattr(library, "__name__", None) == "torch"
+    with cuda_module().Current(gpu), library.cuda.device(gpu) if is_torch else nullcontext():
+        yield
+
+
+def _library_of(array: Any) -> Any:
+    """The package that can make arrays like this one from DLPack, if there is one."""
+    if hasattr(array, "__array_namespace__"):
+        packages = [array.__array_namespace__()]
+    else:
+        packages = [sys.modules.get(c.__module__.partition(".")[0]) for c in type(array).__mro__]
+    return next((package for package in packages if hasattr(package, "from_dlpack")), None)
+
+
 def borrowed(array: Any, **how: Any) -> Any:
     """Another library's array on a GPU, as the kernels read it."""
-    # torch would export a lazily negated view, such as z.conj().imag, without its sign.
-    plain = array.resolve_neg() if hasattr(array, "resolve_neg") else array
-    return cuda_module().DeviceArray(plain, **how)
+    # A library orders our stream after its own on the current GPU, so that must be the array's.
+    with current(array.__dlpack_device__()[1], _library_of(array)):
+        # torch would export a lazily negated view, such as z.conj().imag, without its sign.
+        plain = array.resolve_neg() if hasattr(array, "resolve_neg") else array
+        return cuda_module().DeviceArray(plain, **how)
 
 
 def like(example: Any, result: Any) -> Any:
     """A result on the GPU, as an array of `example`'s library; or of NumPy's, if that takes none."""
-    if hasattr(example, "__array_namespace__"):
-        packages = [example.__array_namespace__()]
-    else:
-        packages = [sys.modules.get(c.__module__.partition(".")[0]) for c in type(example).__mro__]
-    for package in packages:
-        if hasattr(package, "from_dlpack"):
-            return package.from_dlpack(result)
-    return cuda_module().download([result])[0]
+    if (library := _library_of(example)) is None:
+        return cuda_module().download([result])[0]
+    with current(result.device, library):
+        return library.from_dlpack(result)

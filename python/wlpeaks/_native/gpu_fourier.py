@@ -13,28 +13,23 @@ from typing import Any
 
 import numpy as np
 
-from wlpeaks._native.devices import cuda_module
+from wlpeaks._native.devices import cuda_module, current
 from wlpeaks._native.resident import Resident, constant
 from wlpeaks._types import Array
 
 MODES_A_SUM = 1024  # A warp takes so many.
 
-
-def _torch_stream(torch: Any, gpu: int, stream: int) -> tuple[AbstractContextManager[Any], ...]:
-    return torch.cuda.device(gpu), torch.cuda.stream(torch.cuda.ExternalStream(stream, gpu))
-
-
-def _cupy_stream(cupy: Any, gpu: int, stream: int) -> tuple[AbstractContextManager[Any], ...]:
-    return cupy.cuda.Device(gpu), cupy.cuda.ExternalStream(stream, gpu)
-
-
-_STREAMS: dict[str, Callable[..., Any]] = {"cupy": _cupy_stream, "torch": _torch_stream}
+# For each library, the context in which it queues its work on a stream of ours.
+_ON_STREAM: dict[str, Callable[[Any, int, int], AbstractContextManager[Any]]] = {
+    "cupy": lambda cuda, stream, gpu: cuda.ExternalStream(stream, gpu),
+    "torch": lambda cuda, stream, gpu: cuda.stream(cuda.ExternalStream(stream, gpu)),
+}
 
 
 @cache
 def library() -> Any:
     """The first that has CUDA: one that is imported already, or else CuPy, which loads sooner."""
-    for name in sorted(_STREAMS, key=lambda name: name not in sys.modules):
+    for name in sorted(_ON_STREAM, key=lambda name: name not in sys.modules):
         with suppress(ImportError):
             module = import_module(name)
             if module.cuda.is_available():
@@ -45,8 +40,7 @@ def library() -> Any:
 @contextmanager
 def _on_our_stream(gpu: int) -> Iterator[Any]:
     xp = library()
-    device, stream = _STREAMS[xp.__name__](xp, gpu, cuda_module().stream_of(gpu))
-    with device, stream:
+    with current(gpu, xp), _ON_STREAM[xp.__name__](xp.cuda, cuda_module().stream_of(gpu), gpu):
         yield xp
 
 

@@ -70,12 +70,13 @@ def mixed(*terms: Term, weights: Weights | None = None) -> Array | Resident:
         total, *others = (_on_host(*term) for term in terms)
         total = total + others[0] if others else total
         return total if weights is None else weights.times(total)
-    shape = first.maps.shape
+    placed: Resident = first.maps
+    shape = placed.shape
     each = 1 if first.plane is None else shape[-3]
     result = cuda_module().mix(
         [(planes(maps), plane or 0, factor) for maps, factor, plane in terms],
         each,
-        weights and constant(weights.padded, first.maps.device),
+        weights and constant(weights.padded, placed.device),
     )
     return result.reshape(shape if first.plane is None else shape[:-3] + shape[-2:])
 
