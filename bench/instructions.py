@@ -79,13 +79,13 @@ _COLUMNS = ("Instructions a pixel", "Limit on an H100, Gpixel/s", "Limit ÷ copy
 
 def counting() -> None:
     heading("The counting kernel, on float32 maps:", "Map", "Measure", *_COLUMNS)
-    for side in (1024, 204, 102):
+    for side in (512, 204, 102):
         maps = make_maps(1, side, side)
         for measure, target in TARGETS.items():
             job = partial(wl.peak_counts, maps, measure, EDGES)
             each = instructions("peaks.cu", "count_kernel", job, maps.size)
             row(f"{side}²", measure, each, *_limits(each, 4))
-            assert side < 1024 or each <= (target or each), (
+            assert side < 512 or each <= (target or each), (
                 f"{measure} misses its target of {target}"
             )
 
