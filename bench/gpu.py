@@ -101,7 +101,7 @@ def _suite(side: int, pixels: int) -> wl.Suite:
 
 
 def job() -> None:
-    library = getattr(_native.gpu_fourier.library(), "__name__", "the host")
+    library = getattr(_native.gpu_fourier.library(0), "__name__", "the host")
     heading(
         f"`multiscale` with `lsst` noise from host memory, with FFTs by {library}; the target is 3:",
         *(

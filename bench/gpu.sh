@@ -4,17 +4,19 @@
 #   bench/gpu.sh wheels [PYTHON_VERSION]   Beforehand, with a network: fetch WHEELS into .wheels (15 MB).
 #   bench/gpu.sh [STEP...]                 The steps of STEPS, or all in that order.
 #
+# git ignores .wheels, so copy it to the machine with the rest.
 # A step gets under 8 minutes, and the others run even if it fails. Each first builds wlpeaks if need be.
 # The machine needs nvcc, compute-sanitizer, and a Python with a CUDA build of torch and with:
 #   click cloudpickle cmake h5py hypothesis matplotlib ninja numpy packaging pybind11 pytest pytest-xdist
 #   pyyaml rich scikit-build-core scipy threadpoolctl; and CuPy and JAX, if their arrays are to be tested.
 #
-# WLPEAKS_CUDA=EMULATED rehearses it all without a GPU, on small inputs. Its times mean nothing.
+# WLPEAKS_CUDA=EMULATED rehearses it all without a GPU or a sanitizer, on small inputs.
+# Its times mean nothing.
 set -uo pipefail
 cd "$(dirname "$0")/.."
 
 WHEELS=(astropy astropy-iers-data colossus emcee getdist isal pyerfa wl-stats-torch)
-STEPS=(check kernels job training rivals tests networks memcheck racecheck)
+STEPS=(check kernels job training rivals tests networks memcheck racecheck synccheck streams)
 cuda=${WLPEAKS_CUDA:-ON}
 site=$PWD/build/gpu/$cuda
 
@@ -34,7 +36,14 @@ install() {
     "${pip[@]}" --find-links .wheels "${WHEELS[@]}" || { echo "Run bench/gpu.sh wheels first."; return 1; }
   fi
   # Isolation would hide the build tools that are installed. The objects are kept, so this is quick.
-  "${pip[@]}" --no-build-isolation -C build-dir="$site-objects" -C cmake.define.WLPEAKS_CUDA="$cuda" .
+  "${pip[@]}" --no-build-isolation --config-settings build-dir="$site-objects" \
+    --config-settings cmake.define.WLPEAKS_CUDA="$cuda" .
+}
+
+watched() {
+  local sanitizer=(compute-sanitizer $1 --error-exitcode 1 --kernel-name kns=wlpeaks)
+  if [ "$cuda" = EMULATED ]; then sanitizer=(); fi
+  "${limited[@]}" "${sanitizer[@]}" "${@:2}"
 }
 
 run() {
@@ -45,10 +54,10 @@ run() {
     kernels | job | training | rivals) "${limited[@]}" python bench/gpu.py "$1" ;;
     tests) "${pytest[@]}" -m "not slow" -k "cuda or gpu" --ignore tests/test_cnn.py tests ;;
     networks) "${pytest[@]}" -k "cuda or bfloat16" tests/test_cnn.py ;;
-    memcheck | racecheck)
-      local watched=(compute-sanitizer --tool "$1" --error-exitcode 1 --kernel-name kns=wlpeaks)
-      if [ "$cuda" = EMULATED ]; then echo "Not rehearsed: ${watched[*]}" && return; fi
-      "${limited[@]}" "${watched[@]}" python -m wlpeaks info --check
+    memcheck | racecheck | synccheck) watched "--tool $1" python -m wlpeaks info --check ;;
+    streams)
+      watched "--track-stream-ordered-races all" \
+        python -m pytest -q -p no:cacheprovider tests/test_gpu_jobs.py -k threads
       ;;
   esac
 }

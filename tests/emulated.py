@@ -118,4 +118,4 @@ def posing_library(name, monkeypatch):
 
     stand_in = SimpleNamespace(**vars(module) | {"DeviceArray": borrow})
     monkeypatch.setattr(_native.gpu_fourier, "cuda_module", lambda: stand_in)
-    monkeypatch.setattr(_native.gpu_fourier, "library", Library)
+    monkeypatch.setattr(_native.gpu_fourier, "library", lambda _: Library())

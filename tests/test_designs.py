@@ -209,3 +209,11 @@ def test_a_rounded_constant_is_no_bad_fit_and_vectors_with_no_scatter_are_refuse
     assert emulator.posterior(np.r_[world.mean(world.centre), 0.333333], 1000).good_fit
     with pytest.raises(wl.InputError, match="covariance="):
         wl.Emulator(world.summaries(points, world.mean(points)[:, None]))
+
+
+def test_only_the_parameters_whose_truth_is_given_are_scored(rng):
+    world = World(rng)
+    emulator = wl.Emulator(world.suite(world.spread(20), 30))
+    posterior = emulator.posterior(world.maps(world.centre, 1)[0], quiet=True)
+    score = wl.Evaluation.of_posteriors({"sigma_8": 0.8}, [posterior])
+    assert score.bias == {"sigma_8": pytest.approx(posterior.mean["sigma_8"] - 0.8)}

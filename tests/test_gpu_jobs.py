@@ -16,7 +16,7 @@ import wlpeaks as wl
 from emulated import EMULATED, needs_emulator, needs_gpu
 from helpers import EDGES
 from wlpeaks import _native
-from wlpeaks._native import check, gpu_fourier
+from wlpeaks._native import check, gpu_fourier, resident
 from wlpeaks._runtime import run as running
 from wlpeaks.statistics import planner
 from wlpeaks.workflows import batching, measuring
@@ -59,14 +59,14 @@ def suite_for(survey, dtype="f4", count=3):
 def ffts(request, monkeypatch):
     """Each way of doing a GPU job's FFTs."""
     if request.param == "host":
-        monkeypatch.setattr(gpu_fourier, "library", lambda: None)
+        monkeypatch.setattr(gpu_fourier, "library", lambda _: None)
     elif EMULATED:
         emulated.posing_library(request.param, monkeypatch)
     else:
         module = pytest.importorskip(request.param)
         if not module.cuda.is_available():
             pytest.skip(f"{request.param} has no CUDA")
-        monkeypatch.setattr(gpu_fourier, "library", lambda: module)
+        monkeypatch.setattr(gpu_fourier, "library", lambda _: module)
     return request.param
 
 
@@ -262,3 +262,36 @@ def test_the_check_launches_every_cuda_kernel(monkeypatch):
     assert not any(check.differences().values())
     launched = {number for kind, number in emulated.events() if kind == "kernel"}
     assert len(launched) == sum(2 if is_template else 1 for is_template in kernels)
+
+
+def test_gpu_threads_may_use_a_plan_that_another_has_only_queued(ffts, rng):
+    if ffts == "host":
+        pytest.skip("the kernels are tested above")
+    response = rng.normal(size=(20, 44)).astype("f4")
+    maps = rng.normal(size=(2, 20, 22)).astype("f4")
+    resident.constant(response, 0)
+
+    def convolve():
+        placed, _ = _native.sent(maps, None, 0)
+        return _native.download([gpu_fourier.convolved(placed, response, (20, 22), is_shear=False)])
+
+    with ThreadPoolExecutor(1) as pool:
+        (found,) = pool.submit(convolve).result()
+    expected = np.fft.ifft2(np.fft.fft2(maps) * response.view("c8"))
+    assert_allclose(found.view("c8"), expected, atol=1e-4)
+
+
+def test_a_library_that_cannot_do_ffts_on_the_gpu_is_passed_over(monkeypatch):
+    def broken(name):
+        raise OSError(f"{name} lacks libcufft")
+
+    monkeypatch.setattr(gpu_fourier, "import_module", broken)
+    assert gpu_fourier.library.__wrapped__(0) is None
+
+
+@pytest.mark.parametrize("name", ["even noise", "rotated galaxies"])
+def test_an_empty_batch_on_a_gpu(name):
+    survey = SURVEYS[name]()
+    model = wl.measure(suite_for(survey), "height", survey).pipeline.model
+    maps = model.simulate(np.zeros((0, *model.shape)), wl.Draws.of(0, 1, []), device="cuda")
+    assert maps.data.shape == (0, *model.shape)

@@ -87,7 +87,7 @@ class Call {
   // A new array where the maps are, and its memory.
   std::pair<py::object, void*> output(Type type, const Shape& shape) {
     if (stays_) {
-      const DeviceArray array = DeviceArray::empty(execution.device, type, shape);
+      const DeviceArray array = DeviceArray::empty(execution.device, type, shape, execution.waits);
       return {py::cast(use(array)), array.memory.get()};
     }
     py::array array(DeviceArray::dtype_of(type), shape);

@@ -66,9 +66,10 @@ bool is_contiguous(const cuda::Strided& view) {
 
 }  // namespace
 
-DeviceArray DeviceArray::empty(int device, Type type, Shape shape) {
+DeviceArray DeviceArray::empty(int device, Type type, Shape shape, bool for_user) {
   DeviceArray array{nullptr, device, type, std::move(shape)};
-  array.memory = cuda::allocate(device, size_of(array.shape) * array.item_bytes());
+  array.memory = (for_user ? cuda::allocate_for_user : cuda::allocate)(
+      device, size_of(array.shape) * array.item_bytes());
   return array;
 }
 
@@ -90,6 +91,7 @@ DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Sha
                      : is_single ? Type::kFloat32
                                  : Type::kFloat64,
                      mask_shape.value_or(Shape(tensor->shape, tensor->shape + tensor->dims))};
+  result.is_foreign = !on_our_stream;
   size_of(result.shape);
   const cuda::Strided view = strided_view(*tensor, result.shape);
   require(reinterpret_cast<std::uintptr_t>(view.data) % view.bytes == 0,
@@ -97,7 +99,6 @@ DeviceArray DeviceArray::borrow(const py::object& array, const std::optional<Sha
   if (is_contiguous(view) && view.bytes == result.item_bytes() &&
       (mask_shape || tensor->code == kFloat)) {
     result.memory = cuda::Memory(owner, const_cast<void*>(view.data));
-    result.is_foreign = !on_our_stream;
   } else {
     const py::gil_scoped_release released;
     result.memory = cuda::densify(device, view, result.item_bytes());
@@ -127,9 +128,9 @@ py::capsule DeviceArray::to_capsule(std::optional<int64_t> stream, const py::obj
       !(dl_device.is_none() || dl_device.equal(py::make_tuple(kDLCuda, device)))) {
     throw py::buffer_error("this array can only be viewed, on its own GPU");
   }
-  if (stream != int64_t(cuda::stream_of(device))) {
+  {
     const py::gil_scoped_release released;
-    cuda::share(memory);
+    cuda::share(memory, std::uintptr_t(stream.value_or(0)));
   }
   struct Export {
     DeviceArray array;

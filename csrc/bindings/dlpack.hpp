@@ -17,9 +17,9 @@ struct DeviceArray {
   Type type;
   Shape shape;
   bool byte_swapped = false;
-  bool is_foreign = false;  // Whether its owner may change or free it while our work is queued.
+  bool is_foreign = false;  // Whether it is a user's, who may change it once a call returns.
 
-  static DeviceArray empty(int device, Type type, Shape shape);
+  static DeviceArray empty(int device, Type type, Shape shape, bool for_user);
 
   // A view of another library's array, or a copy if it is not contiguous or not of a type above.
   // Its producer's pending work comes before anything that this thread then does on the device.

@@ -48,9 +48,13 @@ std::uintptr_t stream_of(int device);
 using Memory = std::shared_ptr<void>;
 Memory allocate(int device, int64_t bytes);
 
-// Lets any stream use such memory. It waits for the work that was queued to fill it, and freeing it
-// will wait for the whole device.
-void share(const Memory& memory);
+// Lets another stream use such memory. It waits for the work that was queued to fill it, and
+// freeing it will wait for the whole device. For the memory's own stream, it does nothing.
+void share(const Memory& memory, std::uintptr_t stream);
+
+// Memory for a result that a user keeps. Unlike a pool's, it is open to peer GPUs as torch and CuPy
+// expect. Freeing it waits for the whole device, so it is safe whoever used it last.
+Memory allocate_for_user(int device, int64_t bytes);
 
 // Host arrays stream through the device in chunks of this size.
 extern const int64_t kChunkBytes;

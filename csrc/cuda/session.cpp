@@ -30,7 +30,7 @@ std::vector<int64_t> offsets_of(const std::vector<Bytes>& arrays) {
 
 Session::Session(const Execution& execution)
     : execution_(execution), guard_(execution.device), workspace_(Workspace::of(execution.device)) {
-  for (const Memory& memory : execution.resident) workspace_.adopt(memory);
+  for (const Memory& memory : execution.resident) share(memory, std::uintptr_t(queue().stream));
 }
 
 Session::~Session() {

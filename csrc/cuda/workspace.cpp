@@ -40,17 +40,24 @@ cudaMemPool_t make_pool(int device) {
   return pool;
 }
 
+template <class Free>
+void release_on(int device, Free free) try {
+  const DeviceGuard guard(device);
+  free();
+} catch (const std::exception&) {
+  // After a fork, or once the runtime has gone, there is nothing to free.
+}
+
 struct Release {
   int device;
   cudaStream_t stream;
   std::shared_ptr<std::atomic<bool>> is_shared = std::make_shared<std::atomic<bool>>(false);
 
-  void operator()(void* memory) const try {
-    const DeviceGuard guard(device);
-    if (*is_shared) report(cudaDeviceSynchronize());
-    report(cudaFreeAsync(memory, stream));
-  } catch (const std::exception&) {
-    // After a fork, or once the runtime has gone, there is nothing to free.
+  void operator()(void* memory) const {
+    release_on(device, [&] {
+      if (*is_shared) report(cudaDeviceSynchronize());
+      report(cudaFreeAsync(memory, stream));
+    });
   }
 };
 
@@ -86,11 +93,6 @@ Memory Workspace::allocate(int64_t bytes) {
   void* memory = nullptr;
   check(cudaMallocFromPoolAsync(&memory, greater<int64_t>(bytes, 1), pool_, streams_[0]));
   return {memory, Release{device_, streams_[0]}};
-}
-
-void Workspace::adopt(const Memory& memory) const {
-  const Release* release = std::get_deleter<Release>(memory);
-  if (release && release->stream != streams_[0]) share(memory);
 }
 
 char* Workspace::pinned(int64_t bytes) {
@@ -133,9 +135,21 @@ Memory allocate(int device, int64_t bytes) {
   return Workspace::of(device).allocate(bytes);
 }
 
-void share(const Memory& memory) {
+Memory allocate_for_user(int device, int64_t bytes) {
+  const DeviceGuard guard(device);
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, greater<int64_t>(bytes, 1)));
+  return {memory, [=](void* done) {
+            release_on(device, [=] {
+              report(cudaDeviceSynchronize());
+              report(cudaFree(done));
+            });
+          }};
+}
+
+void share(const Memory& memory, std::uintptr_t stream) {
   const Release* release = std::get_deleter<Release>(memory);
-  if (!release || *release->is_shared) return;
+  if (!release || std::uintptr_t(release->stream) == stream || *release->is_shared) return;
   const DeviceGuard guard(release->device);
   check(cudaStreamSynchronize(release->stream));
   *release->is_shared = true;

@@ -19,8 +19,6 @@ class Workspace {
   void wait();
 
   Memory allocate(int64_t bytes);
-  // Shares the memory if another thread allocated it.
-  void adopt(const Memory& memory) const;
 
   // Pinned memory, which counts as in use until the next wait. The first is for the host to write
   // now, and the second for a copy that is queued after those that may be using it.

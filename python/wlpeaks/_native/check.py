@@ -77,7 +77,10 @@ def _steps(maps: Array, mask: Array, gpu: int | None) -> Results:
     else:
         halves = _native.sent(pairs, None, gpu)[0]
         yield "band powers", gpu_fourier.band_sums(halves, halves, maps.shape[2], table, ends)
-    yield "FFTs", gpu_fourier.rfft2(centred) if gpu is not None and gpu_fourier.library() else pairs
+    yield (
+        "FFTs",
+        gpu_fourier.rfft2(centred) if gpu is not None and gpu_fourier.library(gpu) else pairs,
+    )
     yield "rotated galaxies", _with_galaxies(maps[..., :100].copy(), gpu)
 
 

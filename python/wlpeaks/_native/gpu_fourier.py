@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from wlpeaks._native.devices import cuda_module, current
-from wlpeaks._native.resident import Resident, constant
+from wlpeaks._native.resident import Resident, constant, sent
 from wlpeaks._types import Array
 
 MODES_A_SUM = 1024  # A warp takes so many.
@@ -27,21 +27,27 @@ _ON_STREAM: dict[str, Callable[[Any, int, int], AbstractContextManager[Any]]] = 
 
 
 @cache
-def library() -> Any:
-    """The first that has CUDA: one that is imported already, or else CuPy, which loads sooner."""
+def library(gpu: int) -> Any:
+    """The first that works on this GPU: one that is imported already, or else CuPy, which loads sooner."""
     for name in sorted(_ON_STREAM, key=lambda name: name not in sys.modules):
-        with suppress(ImportError):
-            module = import_module(name)
-            if module.cuda.is_available():
-                return module
+        # One may be missing, be built for the CPU, or lack cuFFT or its compiler.
+        with suppress(Exception):
+            xp = import_module(name)
+            if xp.cuda.is_available():
+                with _on_our_stream(gpu, xp):
+                    trial, _ = sent(np.ones((4, 4), np.float32), None, gpu)
+                    xp.isnan(xp.fft.rfft2(xp.from_dlpack(trial)))
+                return xp
     return None
 
 
 @contextmanager
-def _on_our_stream(gpu: int) -> Iterator[Any]:
-    xp = library()
-    with current(gpu, xp), _ON_STREAM[xp.__name__](xp.cuda, cuda_module().stream_of(gpu), gpu):
-        yield xp
+def _on_our_stream(gpu: int, xp: Any) -> Iterator[Any]:
+    try:
+        with current(gpu, xp), _ON_STREAM[xp.__name__](xp.cuda, cuda_module().stream_of(gpu), gpu):
+            yield xp
+    except getattr(xp, "OutOfMemoryError", ()) as error:  # torch's is a RuntimeError.
+        raise MemoryError(str(error)) from None
 
 
 def _as_pairs(array: Any) -> Resident:
@@ -57,7 +63,7 @@ def _as_complex(xp: Any, pairs: Resident) -> Any:
 
 
 def rfft2(maps: Resident) -> Resident:
-    with _on_our_stream(maps.device) as xp:
+    with _on_our_stream(maps.device, library(maps.device)) as xp:
         return _as_pairs(xp.fft.rfft2(xp.from_dlpack(maps)))
 
 
@@ -81,7 +87,7 @@ def convolved(
     """
     gpu = maps.device
     ny, nx = shape
-    with _on_our_stream(gpu) as xp:
+    with _on_our_stream(gpu, library(gpu)) as xp:
         field = _as_complex(xp, maps) if is_shear else xp.from_dlpack(maps)
         missing = xp.isnan(field)
         if unobserved is not None:

@@ -31,7 +31,8 @@ def constant(array: Array, gpu: int) -> Resident:
     """A part of a plan, which must never change. It is uploaded once, and stays while the array lives."""
     key = id(array), gpu
     if key not in _constants:
-        (_constants[key],) = cuda_module().upload([np.ascontiguousarray(array)], gpu)
+        (copy,) = cuda_module().upload([np.ascontiguousarray(array)], gpu)
+        _constants.setdefault(key, copy)
         weakref.finalize(array, _constants.pop, key, None).atexit = False
     return _constants[key]
 

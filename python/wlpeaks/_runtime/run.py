@@ -19,6 +19,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _MEMORY_FOR_MAPS = 300e6
+_THREADS_FOR_A_GPU = 16  # Each has a batch there, and so many can fill its link to the host.
 _IN_FLIGHT = 4096  # An executor does not say how many workers it has. Most tasks are small.
 _IN_FLIGHT_WITH_MAPS = 32
 _LOCAL_RANKS = ("OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID", "LOCAL_RANK")
@@ -77,6 +78,8 @@ class Run:
             return workers.on_executor(self.executor, work, tasks, window)
         total = _native.thread_count(self.threads)
         count = max(min(total, int(_MEMORY_FOR_MAPS // (3 * self.map_bytes + 1))), 1)
+        if self.threads is None and _native.gpu_index(self.device) is not None:
+            count = min(count, _THREADS_FOR_A_GPU)
         where = _native.Where(threads=total // count, device=self.device)
         return workers.on_threads(lambda task: function(task, where), tasks, count)
 

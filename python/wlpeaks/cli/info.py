@@ -38,6 +38,11 @@ def _installation_facts(check: bool) -> dict[str, Any]:
                 f"do not use {'; '.join(wrong)}: the results are not the CPU's"
             )
         facts["check"] = dict.fromkeys(found, "agrees with the baseline CPU kernels")
+        for gpu in _native.usable_gpus():
+            library = _native.gpu_fourier.library(gpu)
+            facts["check"][f"cuda:{gpu}"] += (
+                f"; FFTs by {library.__name__ if library else 'the CPU'}"
+            )
     return facts
 
 

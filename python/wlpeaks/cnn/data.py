@@ -74,7 +74,7 @@ class MapStore:
 
     def _signal(self, model: Model) -> Array:
         # A copy, because the map may be a view of its file.
-        signal = self._forward.resample(model.load(0), {"threads": 1, "device": None})
+        signal = self._forward.resample(model.load(0), threads=1)
         return signal.astype(np.float32)
 
     def _signals(self, indices: list[int]) -> Array:
@@ -95,9 +95,7 @@ class MapStore:
         """Draw 0 has the noise that the peak statistics see for the same seed."""
         maps = self._signals(indices.tolist())
         draws = Draws.of(self.seed, self._keys[indices], self.realisations[indices], draw)
-        return self._forward.simulate(
-            maps, self._forward.drawn(draws), {"threads": self.threads, "device": None}
-        ).data
+        return self._forward.simulate(maps, self._forward.drawn(draws), threads=self.threads).data
 
     def groups(self, indices: Array, multiple: int = 1) -> list[Array]:
         size = max(_GROUP_BYTES // self.map_bytes // multiple, 1) * multiple

@@ -85,12 +85,11 @@ class ForwardModel:
         values = {name: prior.ppf(draws.uniform(name)) for name, prior in self.parameters.items()}
         return replace(draws, values=values)
 
-    def resample(self, kappa: Map, where: _native.Where = _native.ANYWHERE) -> Array:
+    def resample(self, kappa: Map, *, threads: int | None = None) -> Array:
         """A simulated map on pixels of the survey's size: a signal for `simulate`."""
         if not self.survey.from_shear:
-            # To average a map on the CPU is quicker than to send it whole to a GPU.
-            return self.survey.match(kappa, threads=where["threads"])
-        return geometry.covering(kappa, self.shape, self.grid.scale("shear"), where["threads"])
+            return self.survey.match(kappa, threads=threads)
+        return geometry.covering(kappa, self.shape, self.grid.scale("shear"), threads)
 
     def check_batch(self, maps: Array, draws: Draws | None) -> None:
         # Shear is of the whole simulation, which may be larger than the survey.
@@ -101,15 +100,18 @@ class ForwardModel:
                 shape = (*shape[:-2], *map(min, shape[-2:], self.grid.shape))
         if shape != self.shape:
             raise InputError(
-                f"the survey's maps have the shape {self.shape}, and this batch {maps.shape}"
+                f"a batch of the survey's maps has the shape (n, {', '.join(map(str, self.shape))}), not {maps.shape}"
             )
 
     def simulate(
-        self, signals: Array, draws: Draws, where: _native.Where = _native.ANYWHERE
+        self, signals: Array, draws: Draws, *, threads: int | None = None, device: str | None = None
     ) -> Maps:
         """A mock observation for each draw. The result's `data` is NaN where masked."""
+        where = _native.Where(threads=threads, device=device)
         signals = dense(host_array(signals))
         self.check_batch(signals, draws)
+        if not len(draws):
+            return Maps(np.empty((0, *self.shape), signals.dtype), self.grid, _native.ANYWHERE)
         if not self.survey.is_noisy and not np.array_equal(draws.signals, range(len(signals))):
             signals = signals[draws.signals]
         split = self._steps_on_host(where)
@@ -122,8 +124,11 @@ class ForwardModel:
     def _steps_on_host(self, where: _native.Where) -> int:
         """For a GPU that cannot do FFTs: how many steps come before the maps go up."""
         last = max((i for i, step in enumerate(self.steps, 1) if step.needs_ffts), default=0)
-        is_on_gpu = _native.gpu_index(where["device"]) is not None
-        return last if last and is_on_gpu and not _native.gpu_fourier.library() else 0
+        if not last or _native.gpu_index(where["device"]) is None:
+            return 0
+        return (
+            0 if _native.gpu_fourier.library(_native.choose(where["device"], None).where) else last
+        )
 
     def wrap(self, observed: Array, where: _native.Where) -> Maps:
         # The maps are known to be on the survey's pixels.
@@ -132,13 +137,18 @@ class ForwardModel:
             maps = step.of_observed(maps)
         return maps
 
-    def accept(self, observed: Map, where: _native.Where = _native.ANYWHERE) -> Maps:
+    def accept(
+        self, observed: Map, *, threads: int | None = None, device: str | None = None
+    ) -> Maps:
         """An observed map as a batch of one. If it does not fit the survey, it is refused."""
-        pixels = dense(self.survey.match(observed, threads=where["threads"]))
+        pixels = dense(self.survey.match(observed, threads=threads))
         self.survey.check_noise_of(observed)
-        return self.wrap(pixels[None], where)
+        return self.wrap(pixels[None], _native.Where(threads=threads, device=device))
 
-    def stand_in(self, kappa: Map, seed: int, where: _native.Where = _native.ANYWHERE) -> Maps:
+    def stand_in(
+        self, kappa: Map, seed: int, *, threads: int | None = None, device: str | None = None
+    ) -> Maps:
         """A mock observation of a map that is of no suite. Its pixels are the key of its noise."""
-        draws = Draws.standing_in(self.survey.signal(kappa, threads=where["threads"]), seed)
-        return self.simulate(self.resample(kappa, where)[None], draws, where)
+        draws = Draws.standing_in(self.survey.signal(kappa, threads=threads), seed)
+        signal = self.resample(kappa, threads=threads)
+        return self.simulate(signal[None], draws, threads=threads, device=device)

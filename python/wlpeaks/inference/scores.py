@@ -53,7 +53,7 @@ def _joint_rank(
 
     The point is drawn from the posterior, widened. It may depend on the data, but not on the truth.
     """
-    names = [name for name in posterior.samples if name not in posterior.derived]
+    names = [name for name in posterior.samples if name in truth and name not in posterior.derived]
     points = np.array([posterior.samples[name] - posterior.mean[name] for name in names])
     covariance = points * posterior.weights @ points.T
     whitening = np.linalg.inv(np.linalg.cholesky(covariance + 1e-9 * np.diag(np.diag(covariance))))
@@ -131,7 +131,7 @@ class Evaluation:
     def of_posteriors(
         cls, true: Mapping[str, ArrayLike], posteriors: Iterable[Posterior]
     ) -> "Evaluation":
-        """Score posteriors, given for each parameter one true value or one for each."""
+        """Score posteriors, given for each parameter to score one true value or one for each."""
         columns = with_s8({name: np.asarray(values, float) for name, values in true.items()})
         tables: dict[str, Any] = defaultdict(lambda: defaultdict(list))
         joint = []
@@ -140,9 +140,9 @@ class Evaluation:
                 name: float(values[i] if values.ndim else values)
                 for name, values in columns.items()
             }
-            for name, mean in posterior.mean.items():
+            for name in filter(truth.__contains__, posterior.mean):
                 tables["true"][name].append(truth[name])
-                tables["predicted"][name].append(mean)
+                tables["predicted"][name].append(posterior.mean[name])
                 tables["below"][name].append(posterior.probability_below(name, truth[name]))
                 tables["widths"][name].append(posterior.std[name])
                 tables["suite_shares"][name].append(posterior.suite_share[name])

@@ -132,7 +132,7 @@ class Pipeline:
                 observed = self.model.wrap(maps[first : first + step], where)
             else:
                 used, these = draws.part(first, first + step)
-                observed = self.model.simulate(maps[used], these, where)
+                observed = self.model.simulate(maps[used], these, **where)
             return self.measurer.start(observed)
 
         *firsts, last = range(0, len(maps if draws is None else draws), step)

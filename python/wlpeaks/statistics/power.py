@@ -143,7 +143,7 @@ class PowerSpectrum(Statistic):
         return arrived([self.measured(*fields)]).values
 
     def measured(self, *fields: Maps) -> Part:
-        if fields[0].gpu is not None and not _native.gpu_fourier.library():
+        if fields[0].gpu is not None and not _native.gpu_fourier.library(fields[0].gpu):
             return super().measured(*fields)
         bands = _bands(fields[0].grid, self.axes[0])
 

@@ -395,7 +395,9 @@ class Summaries:
         singles, leading = as_maps(maps, pixel_arcmin, len(model.shape))
         rows = np.empty((len(singles), self.n_bins), self.values[0].dtype)
         for i, kappa in enumerate(singles):
-            batch = model.stand_in(kappa, seed, where) if add_noise else model.accept(kappa, where)
+            batch = (
+                model.stand_in(kappa, seed, **where) if add_noise else model.accept(kappa, **where)
+            )
             measured = pipeline.measurer(batch)
             shares = measured.area[0] / [self.area[s.name] for s in pipeline.statistics]
             share = shares[np.abs(shares - 1).argmax()]

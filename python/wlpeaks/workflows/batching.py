@@ -28,8 +28,10 @@ class _Signals:
 
     def __init__(self, model: ForwardModel, kappa: Map, where: _native.Where) -> None:
         self._model = model
-        self._where = where
-        self._first = model.resample(kappa, where)
+        self._threads = where[
+            "threads"
+        ]  # To average a map here is quicker than to send it to a GPU.
+        self._first = model.resample(kappa, threads=self._threads)
         self._needs_resampling = model.survey.from_shear or self._first.shape != kappa.shape
         self._copies = self._first[None]
         self._count = 1
@@ -57,7 +59,7 @@ class _Signals:
 
     def add(self, kappa: Map) -> None:
         if self._needs_resampling:
-            signal = self._model.resample(kappa, self._where)
+            signal = self._model.resample(kappa, threads=self._threads)
         else:
             signal = without_fills(kappa.data)
         if self._in_place == self._count and self._is_next(signal):

@@ -43,7 +43,7 @@ def _sample(
     pipelines: Mapping[str, Pipeline], limit: int, model: Model, where: _native.Where
 ) -> dict[int, Samples]:
     """The samples of some of the pilot's maps, by place, thinned to about `limit` values each."""
-    where = where | {"device": None}  # The same bins, whatever the device.
+    threads = where["threads"]  # On the CPU, so that the bins are the same whatever the device.
     plan_of = cache(Plan)
     found: dict[int, Samples] = {}
     maps = zip(model.labels["place"].tolist(), model.realisations, model, strict=True)
@@ -55,7 +55,8 @@ def _sample(
                 continue
             forward = pipeline.for_maps_like(kappa).model
             draws = Draws.of(pipeline.seed, model.key, [realisation])
-            observed = forward.simulate(forward.resample(kappa, where)[None], draws, where)
+            signal = forward.resample(kappa, threads=threads)
+            observed = forward.simulate(signal[None], draws, threads=threads)
             plan = plan_of(wanting, forward)
             for group, fields in zip(plan.groups, plan.fields(observed), strict=True):
                 for s in group:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from wlpeaks import _native
 from wlpeaks._runtime import progress
 from wlpeaks._types import Array, Cosmology
 from wlpeaks.errors import InputError, one_of, whole_number
@@ -161,6 +162,7 @@ def evaluate(
         As in `TemplateFit`; or for the emulator, the summaries of a covariance set.
     """
     check_summaries(summaries)
+    _native.choose(device, threads)
     how = EstimatorChoice(
         estimator or "emulator", covariance, fiducial, threads, device, parameters
     )

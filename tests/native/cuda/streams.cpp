@@ -167,6 +167,9 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return cudaSuccess;
 }
 
+cudaError_t cudaMalloc(void** memory, size_t bytes) { return current(), allocate(memory, bytes); }
+cudaError_t cudaFree(void* memory) { return current(), std::free(memory), cudaSuccess; }
+
 cudaError_t cudaMallocHost(void** memory, size_t bytes) {
   current();
   const cudaError_t status = allocate(memory, bytes);
