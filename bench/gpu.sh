@@ -8,7 +8,7 @@
 # A step gets under 8 minutes, and the others run even if it fails. Each first builds wlpeaks if need be.
 # The machine needs nvcc, compute-sanitizer, and a Python with a CUDA build of torch and with:
 #   click cloudpickle cmake h5py hypothesis matplotlib ninja numpy packaging pybind11 pytest pytest-xdist
-#   pyyaml rich scikit-build-core scipy threadpoolctl; and CuPy and JAX, if their arrays are to be tested.
+#   pyyaml rich scikit-build-core scipy six threadpoolctl; and CuPy and JAX, if their arrays are to be tested.
 #
 # WLPEAKS_CUDA=EMULATED rehearses it all without a GPU or a sanitizer, on small inputs.
 # Its times mean nothing.

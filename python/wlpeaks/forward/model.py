@@ -99,8 +99,9 @@ class ForwardModel:
             if self.survey.from_shear:
                 shape = (*shape[:-2], *map(min, shape[-2:], self.grid.shape))
         if shape != self.shape:
+            sides = ", ".join(map(str, self.shape))
             raise InputError(
-                f"a batch of the survey's maps has the shape (n, {', '.join(map(str, self.shape))}), not {maps.shape}"
+                f"the survey needs the shape (n, {sides}), and this batch has {maps.shape}"
             )
 
     def simulate(
