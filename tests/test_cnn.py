@@ -78,7 +78,7 @@ def test_training_on_each_device_and_in_each_precision(
     assert trained.test.rmse["S8"] < 0.6 * trained.test.true["S8"].std()
     maps = list(suite[0].take(slice(4)))
     on_cpu = wl.cnn.load(path, device="cpu").predict(maps)
-    assert_allclose(trained.predict(maps)["S8"], on_cpu["S8"], rtol=5e-3)
+    assert_allclose(trained.predict(maps)["sigma_8"], on_cpu["sigma_8"], rtol=5e-3)
 
 
 def test_no_map_leaks_between_the_splits(suite, summaries, monkeypatch):
