@@ -1,6 +1,6 @@
 """Warp instructions a pixel, from running the kernels' sm_90 machine code on the CPU.
 
-Usage: PYTHONPATH=build/emulated/site python bench/instructions.py [counting others registers]
+Usage: PYTHONPATH=build/emulated/site python bench/instructions.py [counting others registers quick]
 
 tests/native/emulate.sh makes that folder. nvcc and nvdisasm must be on the PATH; the second is also on
 PyPI, as nvidia-cuda-nvdisasm. It fails if a result is not the CPU's, or if a target is missed.
@@ -77,23 +77,23 @@ def _limits(each: float, bytes_a_pixel: int) -> list[float]:
 _COLUMNS = ("Instructions a pixel", "Limit on an H100, Gpixel/s", "Limit ÷ copy bandwidth")
 
 
-def counting() -> None:
+def counting(sides: tuple[int, ...] = (512, 204, 102)) -> None:
     heading("The counting kernel, on float32 maps:", "Map", "Measure", *_COLUMNS)
-    for side in (512, 204, 102):
+    for side in sides:
         maps = make_maps(1, side, side)
         for measure, target in TARGETS.items():
             job = partial(wl.peak_counts, maps, measure, EDGES)
             each = instructions("peaks.cu", "count_kernel", job, maps.size)
             row(f"{side}²", measure, each, *_limits(each, 4))
-            assert side < 512 or each <= (target or each), (
+            assert side < 204 or each <= (target or each), (
                 f"{measure} misses its target of {target}"
             )
 
 
-def others() -> None:
-    heading("Other work on a float32 map of 512²:", "Job", *_COLUMNS)
-    maps = make_maps(1, 512, 512)
-    mask = np.hypot(*np.indices((512, 512)) % 50 - 25) > 5
+def others(side: int = 512) -> None:
+    heading(f"Other work on a float32 map of {side}²:", "Job", *_COLUMNS)
+    maps = make_maps(1, side, side)
+    mask = np.hypot(*np.indices((side, side)) % 50 - 25) > 5
     counts = partial(wl.peak_counts, maps, "height", EDGES)
     jobs = {
         "`height`, with a hole in every tile": (
@@ -118,6 +118,12 @@ def others() -> None:
         row(title, each, *_limits(each, bytes_a_pixel))
 
 
+def quick() -> None:
+    """Enough to check the machine code and the targets. A small map has more edge, so it costs more."""
+    counting((204,))
+    others(150)
+
+
 def registers() -> None:
     heading("Every kernel:", "File", "Kernels", "Most registers", "Bytes spilled")
     for source in sorted(SOURCES.glob("cuda/*.cu")):
@@ -132,4 +138,6 @@ def registers() -> None:
 if __name__ == "__main__":
     if "emulated GPU" not in _native.cuda_devices():
         sys.exit(__doc__)
-    run_sections([counting, others, registers], sys.argv[1:])
+    run_sections(
+        [counting, others, quick, registers], sys.argv[1:] or ["counting", "others", "registers"]
+    )

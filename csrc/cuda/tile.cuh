@@ -165,14 +165,17 @@ class Tile {
 
   __device__ int end_row() const { return tiling_.rows() + search_.reach.down; }
 
-  // Calls inside(y, end) once for the run of a column's quads that lie wholly in the map, and
-  // at_edge(y) for each of the others.
+  // How many of the four columns from x are in the map.
+  __device__ int columns_inside(int x) const {
+    return left_ + x < 0 ? 0 : lesser(search_.maps.nx - left_ - x, 4);
+  }
+
+  // Calls inside(y, end) once for the run of a column's rows that are in the map, if it has one,
+  // and at_edge(y) for each of the others.
   template <class Inside, class AtEdge>
-  __device__ __forceinline__ void split_column(int x, int y, int step, Inside inside,
+  __device__ __forceinline__ void split_column(bool has_run, int y, int step, Inside inside,
                                                AtEdge at_edge) const {
-    const int end = left_ + x >= 0 && left_ + x + 4 <= search_.maps.nx
-                        ? lesser(end_row(), search_.maps.ny - top_)
-                        : y;
+    const int end = has_run ? lesser(end_row(), search_.maps.ny - top_) : y;
     WLP_NO_UNROLL
     for (; y < end_row(); y += step) {
       if (y >= -top_ && y < end) {
@@ -197,28 +200,37 @@ class Tile {
     const T* pixels = pixels_of<T>(search_.maps, map);
     const bool is_wide = nx % (16 / sizeof(T)) == 0 && is_aligned(pixels);
     for_each_column([&](int x, int first, int step) {
+      const int count = columns_inside(x);
       const auto inside = [&](int y, int end) {
         const T* from = pixels + (int64_t(top_ + y) * nx + left_ + x);
-        is_wide ? copy_run<16>(place(y, x), place(end, x), from, step)
-                : copy_run<sizeof(T)>(place(y, x), place(end, x), from, step);
+        is_wide ? copy_run<16>(place(y, x), place(end, x), from, step, count)
+                : copy_run<sizeof(T)>(place(y, x), place(end, x), from, step, count);
       };
-      split_column(x, first, step, inside, [&](int y) { read_at_edge(pixels, y, x); });
+      split_column(count == 4 || !search_.periodic, first, step, inside,
+                   [&](int y) { read_at_edge(pixels, y, x); });
     });
     __pipeline_commit();
     __pipeline_wait_prior(0);
   }
 
+  // What lies beyond the map is 0. No usable peak reads it.
   template <int bytes>
-  __device__ __forceinline__ void copy_run(T* to, const T* end, const T* from, int step) const {
+  __device__ __forceinline__ void copy_run(T* to, const T* end, const T* from, int step,
+                                           int count) const {
     WLP_NO_UNROLL
     for (; to < end; to += step * tiling_.pitch, from += step * search_.maps.nx) {
       WLP_UNROLL
-      for (int i = 0; i < 4; i += bytes / sizeof(T))
-        __pipeline_memcpy_async(to + i, from + i, bytes);
+      for (int i = 0; i < 4; i += bytes / sizeof(T)) {
+        if (i < count) {
+          __pipeline_memcpy_async(to + i, from + i, bytes);
+        } else {
+          WLP_UNROLL
+          for (int j = 0; j < int(bytes / sizeof(T)); ++j) to[i + j] = 0;
+        }
+      }
     }
   }
 
-  // What lies beyond the map is 0. No usable peak reads it.
   __device__ __forceinline__ void read_at_edge(const T* pixels, int y, int x) const {
     quad(place(y, x)) = {};
     for_each_at_edge(y, x, [&](T& own, int64_t pixel) { own = pixels[pixel]; });
@@ -267,7 +279,7 @@ class Tile {
           quad(at) = pixels;
         }
       };
-      split_column(x, first, step, inside, [&](int y) {
+      split_column(columns_inside(x) == 4, first, step, inside, [&](int y) {
         for_each_at_edge(y, x, [&](T& own, int64_t pixel) { observe<1>(&own, mask, pixel); });
       });
     });
