@@ -61,6 +61,7 @@ def test_the_loss_falls_and_the_best_epoch_is_kept(checkpoint, suite):
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(best["rmse"]["sigma_8"], rel=1e-2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("device", "precision"),
     [("cpu", "bfloat16"), ("cuda", "bfloat16"), ("cuda", "float32"), ("cuda", "compiled")],

@@ -56,14 +56,14 @@ def test_a_field_is_made_once_however_many_read_it(grid_suite, monkeypatch):
         calls.append(work.__name__ + "+smooth" * (keywords.get("taps") is not None))
         return work(*arguments, **keywords)
 
-    for name in ("add_noise", "smooth", "count_peaks"):
+    for name in ("add_noise", "centre", "smooth", "count_peaks"):
         monkeypatch.setattr(_native, name, partial(noting, getattr(_native, name)))
     mine = wl.custom(lambda maps: maps.std(axis=(1, 2)), smoothing_arcmin=2)
     names = ["height@2", "sobel@2:minima", mine, "height@4", "laplace1@4:minima"]
     summaries = wl.measure(wl.Suite(grid_suite.models[:1], "one"), names, "lsst")
     calls.clear()
     summaries.measure(grid_suite[1].load(0), add_noise=True)
-    assert calls == ["add_noise", "smooth", "count_peaks", "count_peaks+smooth"]
+    assert calls == ["centre", "smooth", "count_peaks", "count_peaks+smooth"]
 
 
 class Gain(Step):
