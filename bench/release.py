@@ -42,7 +42,9 @@ def versions(instruction_set: str) -> Iterator[Callable[..., Results]]:
     def best(*job: Any, rounds: int = 3) -> Results:
         replies = [[ask(worker, job) for worker in workers] for _ in range(rounds)]
         # Each map now has its own noise level, which changes its vector by a per cent or two.
-        assert math.isclose(*(reply["sum"] for reply in replies[0]), rel_tol=0.03), replies[0]
+        # A forecast's errors now include that level's, so they are not compared.
+        sums = [reply["sum"] for reply in replies[0]]
+        assert job[0] == "forecast" or math.isclose(*sums, rel_tol=0.03), replies[0]
         return [
             {key: min(r[key] for r in own) for key in own[0]} for own in zip(*replies, strict=True)
         ]
