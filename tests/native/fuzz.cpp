@@ -110,7 +110,8 @@ uint64_t run(Choices choose) {
   digest.add(out);
 
   std::vector<int64_t> areas(noise.count);
-  cpu::centre({maps, {draws, 2, 7, 0.1, weights.data(), 1}, 0}, out.data(), areas.data(), execution);
+  cpu::centre({maps, {draws, 2, 7, 0.1, weights.data(), 1}, 0}, out.data(), areas.data(),
+              execution);
   digest.add(out);
   digest.add(areas);
 
