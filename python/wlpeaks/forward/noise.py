@@ -17,6 +17,7 @@ from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.steps import Step
 from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.maps import known_scale
+from wlpeaks.sky.shear import as_complex, as_pairs
 
 if TYPE_CHECKING:
     from wlpeaks.forward.survey import Survey
@@ -92,7 +93,7 @@ class RotatedGalaxies(_Noise):
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
         if maps.gpu is not None:
             return maps.holding(self._by_pixel.added_to(maps.pixels, _noise(draws, 1.0)))
-        signals = maps.data.view(np.result_type(maps.data, np.complex64))
+        signals = as_complex(maps.data)
         count = len(self.galaxies)
         zeros = np.zeros((math.ceil(count / 512), 1024), np.float32)
         noise = np.empty((len(draws), *signals.shape[1:]), np.complex64)
@@ -109,7 +110,7 @@ class RotatedGalaxies(_Noise):
         for row, level, signal in zip(shear, levels.tolist(), draws.signals, strict=True):
             row *= level
             row += signals[signal]
-        return maps.holding(shear.view(maps.data.dtype))
+        return maps.holding(as_pairs(shear))
 
 
 def add_shape_noise(

@@ -12,8 +12,8 @@ from wlpeaks.errors import InputError
 from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.grids import Grid
 from wlpeaks.statistics import registry
-from wlpeaks.statistics.statistic import Statistic
-from wlpeaks.statistics.summary import Measured, Part, arrived, from_arrays
+from wlpeaks.statistics.statistic import NativeStatistic
+from wlpeaks.statistics.summary import Measured, Part, from_arrays
 
 
 def edges_from_values(values: Array, bins: int, name: str) -> Array:
@@ -36,7 +36,7 @@ def edges_from_values(values: Array, bins: int, name: str) -> Array:
     )
 
 
-class PeakHistogram(Statistic):
+class PeakHistogram(NativeStatistic):
     """The number of peaks whose measure, or pair of measures, lies in each bin."""
 
     kind = "peaks"
@@ -86,9 +86,6 @@ class PeakHistogram(Statistic):
             )
             if edges is None
         }
-
-    def __call__(self, *fields: Maps) -> Array:
-        return arrived(self.together([self])(*fields)).values
 
     @classmethod
     def together(cls, summaries: Sequence[Self]) -> Callable[..., list[Part]]:

@@ -5,11 +5,11 @@ import numpy as np
 from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.sky.batches import Maps
-from wlpeaks.statistics.statistic import Statistic
-from wlpeaks.statistics.summary import Measured, Part, arrived, from_arrays
+from wlpeaks.statistics.statistic import NativeStatistic
+from wlpeaks.statistics.summary import Measured, Part, from_arrays
 
 
-class Moments(Statistic):
+class Moments(NativeStatistic):
     """The second, third and fourth central moments of the valid pixels.
 
     Notes
@@ -26,9 +26,6 @@ class Moments(Statistic):
     @property
     def size(self) -> int:
         return 3
-
-    def __call__(self, *fields: Maps) -> Array:
-        return arrived([self.measured(*fields)]).values
 
     def measured(self, *fields: Maps) -> Part:
         centred, area = fields[0].centred

@@ -15,8 +15,8 @@ from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.grids import FlatGrid, Grid, radians
 from wlpeaks.sky.maps import known_scale
 from wlpeaks.statistics.fields import Field
-from wlpeaks.statistics.statistic import Statistic
-from wlpeaks.statistics.summary import Measured, Part, arrived, from_arrays
+from wlpeaks.statistics.statistic import NativeStatistic
+from wlpeaks.statistics.summary import Measured, Part, from_arrays
 
 _BATCH_PIXELS = 2**20
 _LARGEST_SUM = 1e50
@@ -104,7 +104,7 @@ class _Bands:
 _bands = lru_cache(maxsize=16)(_Bands)
 
 
-class PowerSpectrum(Statistic):
+class PowerSpectrum(NativeStatistic):
     """l^2 C_l / 2 pi in units of 1e-6, with C_l as in `power_spectrum`; or a pair's cross-spectrum."""
 
     kind = "power"
@@ -138,9 +138,6 @@ class PowerSpectrum(Statistic):
                 "power needs a suite with parameters and a pixel scale (`pixel_arcmin=`)"
             )
         return {"edges": default_multipoles(grid, bins).tolist()}
-
-    def __call__(self, *fields: Maps) -> Array:
-        return arrived([self.measured(*fields)]).values
 
     def measured(self, *fields: Maps) -> Part:
         if fields[0].gpu is not None and not _native.gpu_fourier.library(fields[0].gpu):

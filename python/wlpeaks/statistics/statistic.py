@@ -177,7 +177,7 @@ class Statistic:
         raise NotImplementedError
 
     def measured(self, *fields: Maps) -> Part:
-        """By `__call__`, on the CPU. A statistic that a GPU can measure has its own."""
+        """By `__call__`, on the CPU."""
         if fields[0].gpu is None:
             return Measured.of(self(*fields), fields[0].area)
         on_host = [field.on_host for field in fields]
@@ -191,3 +191,10 @@ class Statistic:
         stored = (field.name for field in dataclasses.fields(self) if field.compare)
         tags = {"kind": self.kind, "kind_version": self.kind_version}
         return tags | {name: getattr(self, name) for name in stored}
+
+
+class NativeStatistic(Statistic):
+    """One that works on the maps' device, through its own `measured` or `together`."""
+
+    def __call__(self, *fields: Maps) -> Array:
+        return arrived(self.together([self])(*fields)).values

@@ -67,9 +67,8 @@ def summarise(
     prepared = []
     for s in draft.statistics:
         if s.pilot_maps is not None:
-            if (
-                s.is_histogram
-            ):  # Edges from these maps would make the counts mean nothing elsewhere.
+            # Edges from these maps would make the counts mean nothing elsewhere.
+            if s.is_histogram:
                 cure = "`bins=`" if s.edges is None else "wl.Statistic(against_edges=...) too"
                 raise InputError(f"{s.name} needs the edges of its bins; give them with {cure}")
             (fields,) = Plan([s], draft.model).fields(draft.model.wrap(batch[:1], where))

@@ -28,9 +28,8 @@ class _Signals:
 
     def __init__(self, model: ForwardModel, kappa: Map, where: _native.Where) -> None:
         self._model = model
-        self._threads = where[
-            "threads"
-        ]  # To average a map here is quicker than to send it to a GPU.
+        # To average a map here is quicker than to send it to a GPU.
+        self._threads = where["threads"]
         self._first = model.resample(kappa, threads=self._threads)
         self._needs_resampling = model.survey.from_shear or self._first.shape != kappa.shape
         self._copies = self._first[None]
