@@ -1,6 +1,6 @@
 # Defines the library wlpeaks_cuda, unless WLPEAKS_CUDA is OFF, or AUTO with no usable nvcc.
 set(host_sources api.cpp devices.cpp session.cpp workspace.cpp)
-set(kernel_sources chi2.cu observing.cu peaks.cu smoothing.cu sums.cu transforms.cu)
+set(kernel_sources chi2.cu levels.cu observing.cu peaks.cu smoothing.cu sums.cu transforms.cu)
 list(TRANSFORM host_sources PREPEND csrc/cuda/)
 list(TRANSFORM kernel_sources PREPEND csrc/cuda/)
 

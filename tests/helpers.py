@@ -90,3 +90,13 @@ def observed_by_hand(summaries, model, position, row, kappa):
     return wl.add_shape_noise(
         kappa, pipeline.survey.pixel_arcmin, 26, sigma_e, pipeline.seed, **key
     )
+
+
+def gaussian_fields(count, side, blur):
+    """Periodic smoothed noise, and the rms of its values, its gradient and its Laplacian."""
+    k = 2 * np.pi * np.hypot(*np.meshgrid(*[np.fft.fftfreq(side)] * 2))
+    window = np.exp(-((k * blur) ** 2) / 2)
+    noise = np.random.default_rng(4).normal(size=(count, side, side))
+    phases = np.exp(1j * np.angle(np.fft.rfft2(noise)))  # Fixed amplitudes scatter less.
+    maps = np.fft.irfft2(side * phases * window[:, : side // 2 + 1])
+    return maps, [np.sqrt(np.mean((k**n * window) ** 2)) for n in range(3)]

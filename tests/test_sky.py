@@ -168,6 +168,8 @@ def test_redshift_bins_and_the_file(run, tmp_path):
         "MASK",
         "NOISE",
         "GALAXIES",
+        "GAMMA1",
+        "GAMMA2",
     ]
     assert (
         "ra"

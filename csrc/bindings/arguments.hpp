@@ -5,10 +5,13 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <optional>
 #include <stdexcept>
 #include <tuple>
 
+#include "core/disc.hpp"
+#include "core/levels.hpp"
 #include "core/plan.hpp"
 #include "core/smoothing.hpp"
 
@@ -182,6 +185,38 @@ class Taps {
 
  private:
   py::array array_;
+};
+
+// The disc points into the array.
+inline Disc disc_from(const Dense<int32_t>& heights, bool periodic) {
+  const int32_t *first = heights.data(), *end = first + heights.size();
+  require(first < end && heights.size() <= kMaxSmoothingRadius + 1 &&
+              *first == heights.size() - 1 && std::is_sorted(first, end, std::greater{}) &&
+              end[-1] >= 0,
+          "a disc's heights must fall from its radius");
+  return {first, *first, periodic};
+}
+
+// A LevelJob, with its thresholds in the maps' precision.
+class LevelCall {
+ public:
+  LevelJob job;
+
+  LevelCall(const Maps& maps, const Dense<double>& thresholds, int tallied, bool periodic)
+      : job{maps, thresholds.data(), int(thresholds.size()), Tallied(tallied), periodic} {
+    require(0 < thresholds.size() && thresholds.size() <= kMaxBins + 1,
+            "one pass takes at most 1048576 bins");
+    require(0 <= tallied && job.tallied <= Tallied::components, "there is no such tally");
+    require(job.tallied != Tallied::components || maps.pixels() <= kMaxLabelledPixels,
+            "Betti numbers take maps of up to 2^31 pixels");
+    if (maps.is_double) return;
+    for (int i = 0; i < job.n_thresholds; ++i)
+      floats_.push_back(round_up<float>(thresholds.data()[i]));
+    job.thresholds = floats_.data();
+  }
+
+ private:
+  std::vector<float> floats_;
 };
 
 // Raises KeyboardInterrupt if Ctrl-C is pending. Call it without the GIL.

@@ -98,6 +98,34 @@ py::array smooth(const py::array& array, const Mask& mask, const py::object& wei
   return result;
 }
 
+py::array disc_means(const py::array& array, const Mask& mask, const Dense<int32_t>& heights,
+                     bool periodic, int threads) {
+  const Maps maps = host_maps(array, mask);
+  const Disc disc = disc_from(heights, periodic);
+  py::array result(precision(maps), Shape{maps.count, maps.ny, maps.nx});
+  void* out = result.mutable_data();
+  run(threads, [&](const auto& execution) { cpu::disc_means(maps, disc, out, execution); });
+  return result;
+}
+
+py::array tally(const py::array& array, const Mask& mask, const Dense<double>& thresholds,
+                int tallied, bool periodic, int threads) {
+  const LevelCall call(host_maps(array, mask), thresholds, tallied, periodic);
+  py::array_t<double> result(Shape{call.job.maps.count, call.job.planes(), call.job.columns()});
+  double* out = result.mutable_data();
+  run(threads, [&](const auto& execution) { cpu::tally(call.job, out, execution); });
+  return result;
+}
+
+py::array power_sums(const py::array& array, int threads) {
+  const Maps maps = host_maps(array, std::nullopt);
+  require(!maps.byte_swapped, "sums of powers are of maps in native byte order");
+  py::array_t<double> result(Shape{maps.count, runs_of(maps), 4});
+  double* out = result.mutable_data();
+  run(threads, [&](const auto& execution) { cpu::power_sums(maps, out, execution); });
+  return result;
+}
+
 py::tuple chi2(const Dense<double>& data, const Dense<double>& means, const Dense<double>& factors,
                bool keep_all, int threads) {
   const Chi2Call call(data.data(), {data.shape(), data.shape() + data.ndim()}, means, factors,
@@ -116,6 +144,9 @@ PYBIND11_MODULE(_cpu, module) {
   module.def("add_noise", add_noise);
   module.def("centre", centre);
   module.def("smooth", smooth);
+  module.def("disc_means", disc_means);
+  module.def("tally", tally);
+  module.def("power_sums", power_sums);
   module.attr("MEASURES") = measure_names();
   module.def("chi2", chi2);
   module.def("instruction_sets", cpu::instruction_sets);

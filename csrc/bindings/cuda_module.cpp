@@ -70,6 +70,25 @@ py::object smooth(const py::object& array, const py::object& mask, const py::obj
                    [&](void* out) { cuda::smooth(maps, smoothing, out, call.execution); });
 }
 
+py::object disc_means(const py::object& array, const py::object& mask,
+                      const Dense<int32_t>& heights, bool periodic, int device) {
+  Call call(array, mask, device);
+  const Maps& maps = call.maps;
+  const Disc disc = disc_from(heights, periodic);
+  return call.fill(call.real(), {maps.count, maps.ny, maps.nx},
+                   [&](void* out) { cuda::disc_means(maps, disc, out, call.execution); });
+}
+
+py::object tally(const py::object& array, const py::object& mask, const Dense<double>& thresholds,
+                 int tallied, bool periodic, int device) {
+  Call call(array, mask, device);
+  const LevelCall levels(call.maps, thresholds, tallied, periodic);
+  const LevelJob& job = levels.job;
+  require(job.tallied != Tallied::components, "only the CPU finds connected parts");
+  return call.fill<double>(Type::kFloat64, {job.maps.count, job.planes(), job.columns()},
+                           [&](double* out) { cuda::tally(job, out, call.execution); });
+}
+
 // The results are always on the host.
 py::tuple chi2(const py::object& data, const Dense<double>& means, const Dense<double>& factors,
                bool keep_all, int device) {
@@ -130,6 +149,8 @@ PYBIND11_MODULE(_cuda, module) {
   module.def("degrade", degrade);
   module.def("add_noise", add_noise);
   module.def("smooth", smooth);
+  module.def("disc_means", disc_means);
+  module.def("tally", tally);
   module.def("chi2", chi2);
   bind_resident(module);
 }

@@ -19,17 +19,6 @@ constexpr Named kNamed[] = {
     {"sobel", Kind::sobel, {2, 2, 2, 2}}, {"sobel_published", Kind::sobel_published, {2, 8, 2, 8}},
 };
 
-// The least T that is not below the edge: for any x of type T, x >= edge exactly when x >= this.
-template <class T>
-T round_up(double edge) {
-  using Limits = std::numeric_limits<T>;
-  if (std::isinf(edge)) return T(edge);
-  if (edge > Limits::max()) return Limits::infinity();
-  if (edge < Limits::lowest()) return Limits::lowest();
-  const T nearest = T(edge);
-  return nearest < edge ? std::nextafter(nearest, Limits::infinity()) : nearest;
-}
-
 template <class T>
 void append_thresholds(std::vector<T>& table, const double* edges, int64_t count) {
   table.reserve(table.size() + count);
@@ -47,6 +36,19 @@ void check_bins(int64_t total) {
 }
 
 }  // namespace
+
+template <class T>
+T round_up(double edge) {
+  using Limits = std::numeric_limits<T>;
+  if (std::isinf(edge)) return T(edge);
+  if (edge > Limits::max()) return Limits::infinity();
+  if (edge < Limits::lowest()) return Limits::lowest();
+  const T nearest = T(edge);
+  return nearest < edge ? std::nextafter(nearest, Limits::infinity()) : nearest;
+}
+
+template float round_up(double);
+template double round_up(double);
 
 std::vector<std::string> measure_names() {
   std::vector<std::string> names;

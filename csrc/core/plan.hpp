@@ -10,6 +10,10 @@ namespace wlpeaks {
 
 std::vector<std::string> measure_names();
 
+// The least T that is not below the edge: for any x of type T, x >= edge exactly when x >= this.
+template <class T>
+T round_up(double edge);
+
 class Plan {
  public:
   explicit Plan(bool is_double) : is_double_(is_double) {}

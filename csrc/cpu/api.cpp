@@ -109,6 +109,33 @@ void smooth(const Maps& maps, const Smoothing& smoothing, void* out, const Execu
       [&](const Kernels& k, Tasks& tasks) { k.smooth(maps, smoothing, parts, tasks, out); });
 }
 
+void disc_means(const Maps& maps, const Disc& disc, void* out, const Execution& execution) {
+  const Partition parts = partition(maps.count, maps.ny, maps.nx);
+  run(parts.tasks(), execution,
+      [&](const Kernels& k, Tasks& tasks) { k.disc_means(maps, disc, parts, tasks, out); });
+}
+
+// The bands are added in order, so the threads change no bit.
+void tally(const LevelJob& job, double* out, const Execution& execution) {
+  Partition parts = partition(job.maps.count, job.maps.ny, job.maps.nx);
+  if (job.tallied == Tallied::components) parts.bands = 1, parts.rows_per_band = parts.rows;
+  const int64_t length = job.row_length();
+  std::vector<double> bands(parts.results * parts.bands * length);
+  run(parts.tasks(), execution,
+      [&](const Kernels& k, Tasks& tasks) { k.tally(job, parts, tasks, bands.data()); });
+  std::fill_n(out, job.maps.count * length, 0);
+  for (int64_t band = 0; band < parts.results * parts.bands; ++band) {
+    double* row = out + band / parts.bands * length;
+    for (int64_t i = 0; i < length; ++i) row[i] += bands[band * length + i];
+  }
+}
+
+void power_sums(const Maps& maps, double* out, const Execution& execution) {
+  const Partition parts = partition(maps.count, runs_of(maps), kMeanRun);
+  run(parts.tasks(), execution,
+      [&](const Kernels& k, Tasks& tasks) { k.power_sums(maps, parts, tasks, out); });
+}
+
 void chi2(const Chi2Job& job, const Execution& execution) {
   run(ceil_div<int64_t>(job.count, kChi2RowsPerTask), execution,
       [&](const Kernels& k, Tasks& tasks) { k.chi2(job, tasks); });

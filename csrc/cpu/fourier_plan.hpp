@@ -48,6 +48,17 @@ struct FourierJob {
   const double* roots;  // cos and -sin of 2 pi j / length, for j < length.
 };
 
+// out[f, y, x] is the sum of modes[rows[i], columns[j]] filters[f, i, j] over i % ny = y, j % nx =
+// x.
+struct FoldingJob {
+  Plane modes;
+  const int64_t *rows, *columns;  // With no columns, they are all taken in order.
+  int64_t n_rows, n_columns;
+  const void* filters;
+  int n_filters, ny, nx;
+  void* out;
+};
+
 class FourierAxis {
  public:
   explicit FourierAxis(int length);

@@ -52,7 +52,7 @@ class Histogram {
   }
 
  private:
-  using Tally = decltype(Vector<T>{} > 0);
+  using Tally = Indices<T>;
 
   int cells() const { return bins_ * second_bins_; }
 
@@ -78,14 +78,7 @@ class Histogram {
     for (int i = 0; i < count; i += kLanes<T>) {
       const Vector<T> value = load(values + i);
       WLP_UNROLL
-      for (int k = 0; k < N; ++k) {
-        // AVX-512 does the first form in one masked instruction; the others have no masks.
-        if constexpr (kVectorBytes == 64) {
-          tally[k] = value >= threshold[k] ? tally[k] + 1 : tally[k];
-        } else {
-          tally[k] -= value >= threshold[k];
-        }
-      }
+      for (int k = 0; k < N; ++k) tally[k] = counted(tally[k], value, threshold[k]);
     }
     WLP_UNROLL
     for (int k = 0; k < N; ++k) reached_[first + k] = tally[k];

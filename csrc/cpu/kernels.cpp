@@ -3,10 +3,13 @@
 
 #include "cpu/centring.hpp"
 #include "cpu/chi2.hpp"
+#include "cpu/disc.hpp"
+#include "cpu/folding.hpp"
 #include "cpu/fourier.hpp"
 #include "cpu/inspection.hpp"
 #include "cpu/peaks.hpp"
 #include "cpu/smoothing.hpp"
+#include "cpu/tallies.hpp"
 #include "cpu/transforms.hpp"
 
 namespace wlpeaks::WLP_ISA {
@@ -48,8 +51,26 @@ void smooth(const Maps& maps, const Smoothing& how, const Partition& parts, Task
                  : smooth_worker(maps, how, parts, tasks, static_cast<float*>(out));
 }
 
+void disc_means(const Maps& maps, const Disc& disc, const Partition& parts, Tasks& tasks,
+                void* out) {
+  maps.is_double ? disc_worker(maps, disc, parts, tasks, static_cast<double*>(out))
+                 : disc_worker(maps, disc, parts, tasks, static_cast<float*>(out));
+}
+
+void tally(const LevelJob& job, const Partition& parts, Tasks& tasks, double* out) {
+  (job.maps.is_double ? tally_worker<double> : tally_worker<float>)(job, parts, tasks, out);
+}
+
+void power_sums(const Maps& maps, const Partition& parts, Tasks& tasks, double* out) {
+  (maps.is_double ? power_sums_worker<double> : power_sums_worker<float>)(maps, parts, tasks, out);
+}
+
 void fourier(const cpu::FourierJob& job) {
   job.in.is_double ? RowTransform<double>(job).transform() : RowTransform<float>(job).transform();
+}
+
+void fold_as(const cpu::FoldingJob& job) {
+  (job.modes.is_double ? fold<double> : fold<float>)(job);
 }
 
 template <class T>
@@ -66,7 +87,8 @@ bool inspect(const Maps& maps, double large) {
 }  // namespace
 
 extern const cpu::Kernels kKernels;
-const cpu::Kernels kKernels = {count,  catalogue, degrade,     add_noise, centre,
-                               smooth, fourier,   chi2_worker, fits_sum,  inspect};
+const cpu::Kernels kKernels = {count,   catalogue,   degrade,  add_noise,  centre,
+                               smooth,  disc_means,  tally,    power_sums, fourier,
+                               fold_as, chi2_worker, fits_sum, inspect};
 
 }  // namespace wlpeaks::WLP_ISA

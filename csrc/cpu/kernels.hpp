@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "core/disc.hpp"
 #include "core/jobs.hpp"
+#include "core/levels.hpp"
 #include "core/means.hpp"
 #include "core/smoothing.hpp"
 #include "cpu/fourier_plan.hpp"
@@ -73,7 +75,11 @@ struct Kernels {
   void (*add_noise)(const Maps&, const Noise&, const Partition&, Tasks&, void* out);
   void (*centre)(const Centring&, const CentringPass&, const Partition&, Tasks&);
   void (*smooth)(const Maps&, const Smoothing&, const Partition&, Tasks&, void* out);
+  void (*disc_means)(const Maps&, const Disc&, const Partition&, Tasks&, void* out);
+  void (*tally)(const LevelJob&, const Partition&, Tasks&, double* out);
+  void (*power_sums)(const Maps&, const Partition&, Tasks&, double* out);
   void (*fourier)(const FourierJob&);
+  void (*fold)(const FoldingJob&);
   void (*chi2)(const Chi2Job&, Tasks&);
   uint32_t (*fits_sum)(const uint8_t* bytes, int64_t words);
   bool (*may_hold_fills)(const Maps&, double large);

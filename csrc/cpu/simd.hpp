@@ -38,6 +38,10 @@ using Doubles = Vector<double>;
 using Words = Vector<uint32_t>;
 using Longs = Vector<uint64_t>;
 
+// Signed integers as wide as T, one for each lane.
+template <class T>
+using Indices = decltype(Vector<T>{} > 0);
+
 template <class T>
 constexpr int kLanes = kVectorBytes / sizeof(T);
 // A piece is 16 bytes of a vector. Shuffles within pieces are cheap everywhere.
@@ -304,6 +308,56 @@ WLP_INLINE V slide(V a, V b) {
 #else
   return V(shuffle<Slide<bytes / 4>>(Words(a), Words(b)));
 #endif
+}
+
+// table[i] for the index i in each lane, which is below `size`. Whole vectors of the table are
+// read.
+template <int size, class T>
+WLP_INLINE Vector<T> look_up(const T* table, Indices<T> at) {
+  constexpr int lanes = kLanes<T>;
+  if constexpr (kVectorBytes == 16 || size > 8 * lanes) {
+    Vector<T> found;
+    WLP_UNROLL
+    for (int i = 0; i < lanes; ++i) found[i] = table[at[i]];
+    return found;
+  } else if constexpr (size > (kVectorBytes == 64 ? 2 : 1) * lanes) {
+    return (at & size / 2) != 0 ? look_up<size / 2>(table + size / 2, at)
+                                : look_up<size / 2>(table, at);
+  } else {
+#if defined(__x86_64__) && WLP_VECTOR_BYTES == 64
+    const Vector<T> first = load(table), second = size > lanes ? load(table + lanes) : first;
+    if constexpr (sizeof(T) == 4) return _mm512_permutex2var_ps(first, __m512i(at), second);
+    if constexpr (sizeof(T) == 8) return _mm512_permutex2var_pd(first, __m512i(at), second);
+#elif defined(__x86_64__) && WLP_VECTOR_BYTES == 32
+    if constexpr (sizeof(T) == 8) at = 2 * at | (2 * at + 1) << 32;
+    return Vector<T>(permute(Words(load(table)), Words(at)));
+#endif
+  }
+}
+
+// The tally, plus 1 in each lane whose value reaches its threshold.
+template <class Tally, class V>
+WLP_INLINE Tally counted(Tally tally, V value, V threshold) {
+  // AVX-512 does the first form in one masked instruction; the others have no masks.
+  if constexpr (kVectorBytes == 64) return value >= threshold ? tally + 1 : tally;
+  return tally - (value >= threshold);
+}
+
+// Stores vectors of small integers, each as a Narrow.
+template <class Narrow, class V, int count>
+WLP_INLINE void store_narrowed(Narrow* to, const V (&v)[count]) {
+  constexpr int lanes = sizeof(V) / sizeof v[0][0];
+#if defined(__x86_64__) && WLP_VECTOR_BYTES == 32
+  if constexpr (sizeof(Narrow) == 1 && lanes == 8 && count == 4) {
+    const __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(__m256i(v[0]), __m256i(v[1])),
+                                              _mm256_packs_epi32(__m256i(v[2]), __m256i(v[3])));
+    return store(to, permute(Words(bytes), Words{0, 4, 1, 5, 2, 6, 3, 7}));
+  }
+#endif
+  WLP_UNROLL
+  for (int i = 0; i < count; ++i) {
+    store(to + i * lanes, __builtin_convertvector(v[i], Vector<Narrow, lanes * sizeof(Narrow)>));
+  }
 }
 
 struct OddFromSecond {

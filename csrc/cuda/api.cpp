@@ -159,6 +159,27 @@ void smooth(const Maps& maps, const Smoothing& host_smoothing, void* out,
                });
 }
 
+void disc_means(const Maps& maps, const Disc& host_disc, void* out, const Execution& execution) {
+  Session session(execution);
+  Disc disc = host_disc;
+  disc.heights = session.table(disc.heights, (disc.radius + 1) * sizeof *disc.heights);
+  over_results(session, maps, {}, out, map_bytes(maps), 0,
+               [&](const Maps& part, const Noise&, void* to, void*, const Queue& queue) {
+                 launch_disc_means(part, disc, to, queue);
+               });
+}
+
+void tally(const LevelJob& host_job, double* out, const Execution& execution) {
+  Session session(execution);
+  LevelJob job = host_job;
+  job.thresholds = session.table(job.thresholds, job.n_thresholds * pixel_bytes(job.maps));
+  over_results(session, host_job.maps, {}, out, job.row_length() * sizeof *out, 0,
+               [&](const Maps& part, const Noise&, void* to, void*, const Queue& queue) {
+                 job.maps = part;
+                 launch_tally(job, static_cast<double*>(to), queue);
+               });
+}
+
 void chi2(const Chi2Job& host_job, const Execution& execution) {
   Session session(execution);
   Chi2Job job = host_job;

@@ -11,7 +11,9 @@
 #include <string>
 #include <vector>
 
+#include "core/disc.hpp"
 #include "core/jobs.hpp"
+#include "core/levels.hpp"
 #include "core/means.hpp"
 #include "core/smoothing.hpp"
 
@@ -94,6 +96,8 @@ void count_peaks(const Search& search, int64_t* counts, const Execution& executi
 void degrade(const Maps& maps, int factor, void* out, const Execution& execution);
 void add_noise(const Maps& maps, const Noise& noise, void* out, const Execution& execution);
 void smooth(const Maps& maps, const Smoothing& smoothing, void* out, const Execution& execution);
+void disc_means(const Maps& maps, const Disc& disc, void* out, const Execution& execution);
+void tally(const LevelJob& job, double* out, const Execution& execution);
 void chi2(const Chi2Job& job, const Execution& execution);
 
 // Calls make_columns with the number of peaks, and fills the columns that it returns: rows, columns

@@ -43,10 +43,12 @@ int64_t smoothing_scratch(const Maps& maps, const Smoothing& smoothing,
 void launch_smooth(const Maps& maps, const Smoothing& smoothing, void* scratch, void* out,
                    const Queue& queue);
 
+void launch_disc_means(const Maps& maps, const Disc& disc, void* out, const Queue& queue);
 void launch_degrade(const Maps& maps, int factor, void* out, const Queue& queue);
 void launch_mix(const Mixture& mixture, void* out, const Queue& queue);
 void launch_densify(const Strided& array, int64_t size, int bytes, void* out, const Queue& queue);
 
+void launch_tally(const LevelJob& job, double* out, const Queue& queue);
 void launch_power_sums(const Maps& maps, double* out, const Queue& queue);
 void launch_band_sums(const BandSums& job, double* out, const Queue& queue);
 void launch_chi2(const Chi2Job& job, const Queue& queue);

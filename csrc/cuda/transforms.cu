@@ -22,6 +22,39 @@ __global__ void degrade_kernel(Maps maps, int factor, T* out) {
 }
 
 template <class T>
+struct Weighed {
+  T sum, count;
+  __device__ Weighed operator+(const Weighed& b) const { return {sum + b.sum, count + b.count}; }
+};
+
+template <class T>
+__global__ void disc_kernel(Maps maps, Disc disc, T* out) {
+  using Bits = std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>;
+  for_each_pixel(maps.count, maps.ny, maps.nx, [&](int64_t map, int y, int x, int64_t i) {
+    const auto at = [&](int dy, int col) {
+      const int64_t row = resolve_index(y + dy, maps.ny, disc.periodic);
+      const T pixel =
+          row < 0 || col < 0 ? not_a_number<T>() : read_pixel<T>(maps, map, row * maps.nx + col);
+      return pixel == pixel ? Weighed<T>{pixel, 1} : Weighed<T>{0, 0};
+    };
+    const auto column = [&](int dx, int height) {
+      const int col = resolve_index(x + dx, maps.nx, disc.periodic);
+      Weighed<T> sum = at(0, col);
+      for (int dy = 1; dy <= height; ++dy) sum = sum + (at(-dy, col) + at(dy, col));
+      return sum;
+    };
+    Weighed<T> total{0, 0};
+    for (int dx = disc.radius; dx > 0; --dx) {
+      total = total + (column(-dx, disc.heights[dx]) + column(dx, disc.heights[dx]));
+    }
+    total = total + column(0, disc.radius);
+    const Weighed<T> own = at(0, x);
+    out[i] = own.count ? keep_plateau<Bits>(total.sum / total.count, own.sum, disc.rounding_steps())
+                       : not_a_number<T>();
+  });
+}
+
+template <class T>
 __global__ void mix_kernel(Mixture mixture, T* out) {
   const Maps& shape = mixture.shape;
   for_each_part(shape.count, runs_of(shape), [&](int64_t map, int run) {
@@ -98,6 +131,14 @@ void launch_degrade(const Maps& maps, int factor, void* out, const Queue& queue)
   with_precision(maps, [&](auto zero) {
     using T = decltype(zero);
     launch(degrade_kernel<T>, grid, queue, maps, factor, static_cast<T*>(out));
+  });
+}
+
+void launch_disc_means(const Maps& maps, const Disc& disc, void* out, const Queue& queue) {
+  with_precision(maps, [&](auto zero) {
+    using T = decltype(zero);
+    launch(disc_kernel<T>, thread_for_each(maps.count * maps.pixels()), queue, maps, disc,
+           static_cast<T*>(out));
   });
 }
 

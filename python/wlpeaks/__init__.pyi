@@ -8,6 +8,8 @@ from wlpeaks.forward.massmap import MassMap as MassMap
 from wlpeaks.forward.model import ForwardModel as ForwardModel
 from wlpeaks.forward.noise import add_shape_noise as add_shape_noise
 from wlpeaks.forward.survey import Survey as Survey
+from wlpeaks.inference.comparison import Compared as Compared
+from wlpeaks.inference.comparison import Comparison as Comparison
 from wlpeaks.inference.emulator import Emulator as Emulator
 from wlpeaks.inference.posterior import Posterior as Posterior
 from wlpeaks.inference.scores import Evaluation as Evaluation
@@ -19,6 +21,7 @@ from wlpeaks.io.maps import write_map as write_map
 from wlpeaks.io.sources import MapSource as MapSource
 from wlpeaks.paper.reproduction import reproduce as reproduce
 from wlpeaks.sky.filters import smooth as smooth
+from wlpeaks.sky.filters.aperture import aperture_mass as aperture_mass
 from wlpeaks.sky.maps import Map as Map
 from wlpeaks.sky.resolution import degrade as degrade
 from wlpeaks.sky.resolution import resample as resample
@@ -39,6 +42,7 @@ from wlpeaks.suites.layouts import open_suite as open_suite
 from wlpeaks.suites.mocks.suite import mock_suite as mock_suite
 from wlpeaks.suites.suite import Model as Model
 from wlpeaks.suites.suite import Suite as Suite
+from wlpeaks.workflows.comparing import compare as compare
 from wlpeaks.workflows.evaluation import evaluate as evaluate
 from wlpeaks.workflows.evaluation import evaluate_all as evaluate_all
 from wlpeaks.workflows.fitting import Fit as Fit

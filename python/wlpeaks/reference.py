@@ -178,12 +178,67 @@ def smooth(kappa: Array, taps: Array, mask: Array | None = None, boundary: str =
     valid = _valid(kappa, mask)
     with np.errstate(invalid="ignore"):
         means = filtered(np.where(valid, kappa, 0)) / filtered(valid.astype(kappa.dtype))
-    # A mean that is its own pixel to within rounding becomes that pixel, so a plateau stays flat.
-    steps = 8 * int(np.ceil(np.sqrt(len(taps) - 1)))
+    return _keeping_plateaus(means, kappa, valid, 8 * int(np.ceil(np.sqrt(len(taps) - 1))))
+
+
+def _keeping_plateaus(means: Array, kappa: Array, valid: Array, steps: int) -> Array:
+    """A mean that is its own pixel to within rounding becomes that pixel, so a plateau stays flat."""
     bits = f"u{kappa.itemsize}"
     own = kappa.astype(means.dtype)
     means = np.where(means.view(bits) - (own.view(bits) - steps) <= 2 * steps, own, means)
     return np.where(valid, means, kappa.dtype.type(np.nan))
+
+
+def disc_means(
+    kappa: Array, radius: float, mask: Array | None = None, boundary: str = "drop"
+) -> Array:
+    """The mean of the valid pixels within a radius."""
+
+    def summed(image: Array) -> Array:
+        def column(dx: int) -> Array:
+            total = _shifted(image, 0, dx, boundary)
+            for dy in range(1, int(np.sqrt(radius**2 - dx**2)) + 1):
+                total = total + (
+                    _shifted(image, -dy, dx, boundary) + _shifted(image, dy, dx, boundary)
+                )
+            return total
+
+        return sum(column(-dx) + column(dx) for dx in range(int(radius), 0, -1)) + column(0)
+
+    valid = _valid(kappa, mask)
+    with np.errstate(invalid="ignore"):
+        means = summed(np.where(valid, kappa, 0)) / summed(valid.astype(kappa.dtype))
+    return _keeping_plateaus(means, kappa, valid, 3 * int(radius) + 4)
+
+
+def pdf(kappa: Array, bins: ArrayLike, mask: Array | None = None) -> Array:
+    return np.histogram(kappa[_valid(kappa, mask)].astype(float), np.asarray(bins, float))[0]
+
+
+def l1(kappa: Array, bins: ArrayLike, mask: Array | None = None) -> Array:
+    values, edges = kappa[_valid(kappa, mask)].astype(float), np.asarray(bins, float)
+    places = np.searchsorted(edges, values, "right") - (values == edges[-1])
+    return np.bincount(places, np.abs(values), len(edges) + 1)[1:-1]
+
+
+def minkowski(
+    kappa: Array, thresholds: ArrayLike, mask: Array | None = None, boundary: str = "drop"
+) -> Array:
+    """(3, thresholds), for the cells [a b; c d] of valid pixels."""
+    corners = [(0, 0), (0, 1), (1, 0), (1, 1)]
+    valid = np.all([_shifted(_valid(kappa, mask), *at, boundary) for at in corners], axis=0)
+    pixels = np.array([_shifted(kappa, *at, boundary)[valid] for at in corners], float)
+    found = []
+    for threshold in np.ravel(thresholds):
+        a, b, c, d = inside = pixels >= threshold
+        # Each side is shared by two cells, and each pixel by four.
+        straight = np.sum([a != b, c != d, a != c, b != d]) / 2
+        diagonal = np.sum([a != d, b != c]) / np.sqrt(2)
+        # With pixels as closed squares, the Euler characteristic is vertices - edges + faces.
+        faces = inside.sum() / 4
+        euler = np.sum(a | b | c | d) - np.sum([a | b, c | d, a | c, b | d]) / 2 + faces
+        found.append([faces, np.pi / 8 * (straight + diagonal) / 4, euler])
+    return np.transpose(found) / (valid.sum() or np.nan)
 
 
 def philox(counter: Sequence[ArrayLike], seed: int) -> list[Array]:

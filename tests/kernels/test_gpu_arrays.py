@@ -173,7 +173,7 @@ def test_work_queued_on_another_torch_stream_comes_first(rng):
 
 
 def test_noise_for_more_maps_than_fit_at_once(device, rng, monkeypatch):
-    monkeypatch.setattr(_native, "_GPU_GROUP_PIXELS", 1000)
+    monkeypatch.setattr(_native.calls, "_GPU_GROUP_PIXELS", 1000)
     maps = rng.normal(size=(7, 20, 21))
     assert_array_equal(
         wl.add_shape_noise(maps, 1, seed=1, device=device), wl.add_shape_noise(maps, 1, seed=1)

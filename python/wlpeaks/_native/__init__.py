@@ -1,16 +1,31 @@
 """The one place that talks to the native code, on the CPU or a GPU."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from wlpeaks._native import _cpu, gpu_fourier
-from wlpeaks._native.arguments import ANYWHERE, MAX_DRAWS, Joint, Minima, Noise, Weights, Where
-from wlpeaks._native.arrays import batches, broadcast_mask, check_mask_shape, dense, host_array
+from wlpeaks._native.arguments import (
+    ANYWHERE,
+    MAX_DRAWS,
+    Joint,
+    Minima,
+    Noise,
+    Tallied,
+    Transforms,
+    Weights,
+    Where,
+)
+from wlpeaks._native.arrays import batches, dense
+from wlpeaks._native.calls import (
+    foreign_arguments,
+    host_arguments,
+    is_periodic,
+    over_maps,
+    own_arguments,
+)
 from wlpeaks._native.devices import (
-    Engine,
     borrowed,
     choose,
     cuda_built,
@@ -32,11 +47,9 @@ from wlpeaks._native.resident import (
     is_resident,
     mixed,
     planes,
-    power_sums,
     sent,
 )
 from wlpeaks._types import Array
-from wlpeaks.errors import InputError, one_of
 
 __all__ = [
     "ANYWHERE",
@@ -46,7 +59,9 @@ __all__ = [
     "Minima",
     "Noise",
     "Resident",
+    "Tallied",
     "Term",
+    "Transforms",
     "Weights",
     "Where",
     "choose",
@@ -59,7 +74,6 @@ __all__ = [
     "gpu_of",
     "is_resident",
     "mixed",
-    "power_sums",
     "sent",
     "thread_count",
     "unusable_gpus",
@@ -80,77 +94,6 @@ PROFILE_STEPS = _cpu.PROFILE_STEPS
 MAX_RADIX = _cpu.MAX_RADIX
 MEASURES = tuple(_cpu.MEASURES)
 
-# The maps that noise is drawn for must all be on the GPU at once, so they go in groups of this size.
-_GPU_GROUP_PIXELS = 2**27
-
-Kernel = Callable[[Any, Any, Any], Any]
-
-
-def _is_periodic(boundary: str) -> bool:
-    return boundary != "drop" and one_of("boundary", boundary, ("drop", "periodic")) == "periodic"
-
-
-def _foreign(maps: Any, mask: Any) -> tuple[Any, Any]:
-    """A user's maps on a GPU, and their mask from there or from the host, as 3-D native arrays."""
-    shape = tuple(maps.shape)
-    if len(shape) < 2:
-        raise InputError(f"maps must have the shape (..., ny, nx), not {shape}")
-    if mask is not None and gpu_of(mask) is None:
-        mask = np.ascontiguousarray(broadcast_mask(mask, shape))
-    elif mask is not None:
-        check_mask_shape(tuple(mask.shape), shape)
-        mask = borrowed(mask, mask_shape=shape if len(mask.shape) > 2 else shape[-2:])
-    return planes(borrowed(maps)), None if mask is None else planes(mask)
-
-
-def _own(maps: Resident, mask: Array | None, noise: Noise | None) -> tuple[Any, Any, Any]:
-    """The same for a job's own maps on a GPU, with their noise. Their mask is part of its plan."""
-    _, noise = sent(maps, noise, maps.device)
-    masks = None if mask is None else planes(constant(mask, maps.device))
-    return planes(maps), masks, noise and noise.on_gpu
-
-
-def _on_host(maps: Any, mask: Any) -> tuple[Array, Array | None]:
-    maps = host_array(maps)
-    if gpu_of(mask) is not None:
-        raise InputError("the mask is on a GPU but the maps are not; move one of them")
-    return maps, None if mask is None else broadcast_mask(mask, maps.shape)
-
-
-def _over_maps(
-    engine: Engine, kernel: Kernel, maps: Any, mask: Any, noise: Noise | None = None
-) -> Any:
-    """Run a kernel on batches. Its results take the maps' leading axes, or one for the draws."""
-    result: Any
-    if engine.module is not _cpu and gpu_of(maps) is not None:
-        leading = tuple(maps.shape[:-2]) if noise is None else noise.shape
-        if is_resident(maps):
-            result = kernel(*_own(maps, mask, noise))
-            return result.reshape(leading + result.shape[1:])
-        result = kernel(*_foreign(maps, mask), noise and noise.packed())
-        return like(maps, result.reshape(leading + result.shape[1:]))
-    packed = noise and noise.packed()
-    maps, mask = _on_host(maps, mask)
-    leading = maps.shape[:-2] if noise is None else noise.shape
-    count = math.prod(maps.shape[:-2])
-    group = _GPU_GROUP_PIXELS if noise is not None and engine.module is not _cpu else None
-    for first, batch, batch_mask in batches(maps, mask, group):
-        if len(batch) == count:
-            result = kernel(batch, batch_mask, packed)
-            break
-        rows: Any = slice(first, first + len(batch))
-        these = packed
-        if packed is not None:
-            signals = packed.draws[:, 0]
-            rows = np.flatnonzero((signals >= rows.start) & (signals < rows.stop))
-            these = packed._replace(draws=packed.draws[rows])
-            these.draws[:, 0] -= np.uint32(first)
-        part = kernel(batch, batch_mask, these)
-        if first == 0:
-            result = np.empty((math.prod(leading), *part.shape[1:]), part.dtype)
-        result[rows] = part
-    return result.reshape(leading + result.shape[1:])
-
 
 def count_peaks(
     maps: Any,
@@ -167,7 +110,7 @@ def count_peaks(
 ) -> Any:
     """Rows for `split_counts`, of maps that get their noise, then `smooth`, then times `weights`."""
     native, where = engine = choose(device, threads, maps)
-    periodic = _is_periodic(boundary)
+    periodic = is_periodic(boundary)
     if taps is not None and native is not _cpu:  # Only the CPU smooths as it counts.
         noisy = maps if noise is None else add_noise(maps, noise, device=device)
         maps = smooth(noisy, taps, mask=mask, boundary=boundary, device=device)
@@ -178,7 +121,7 @@ def count_peaks(
     def kernel(batch: Any, mask: Any, noise: Any) -> Any:
         return native.count_peaks(batch, mask, measures, edges, periodic, noise, factors, *last)
 
-    return _over_maps(engine, kernel, maps, mask, noise)
+    return over_maps(engine, kernel, maps, mask, noise)
 
 
 def histograms_in(rows: Any, measures: int) -> Any:
@@ -202,10 +145,10 @@ def find_peaks(
 ) -> list[Any]:
     """The rows, the columns and each measure's values, for one map."""
     native, where = choose(device, threads, kappa)
-    how = (measures, _is_periodic(boundary), where)
+    how = (measures, is_periodic(boundary), where)
     if gpu_of(kappa) is not None:
-        return [like(kappa, c) for c in native.find_peaks(*_foreign(kappa, mask), *how)]
-    ((_, batch, mask),) = batches(*_on_host(kappa, mask))
+        return [like(kappa, c) for c in native.find_peaks(*foreign_arguments(kappa, mask), *how)]
+    ((_, batch, mask),) = batches(*host_arguments(kappa, mask))
     return native.find_peaks(batch, mask, *how)
 
 
@@ -213,12 +156,12 @@ def degrade(
     maps: Any, factor: int, *, mask: Any = None, threads: int | None = None, device: Any = None
 ) -> Any:
     native, where = engine = choose(device, threads, maps)
-    return _over_maps(engine, lambda b, mask, _: native.degrade(b, mask, factor, where), maps, mask)
+    return over_maps(engine, lambda b, mask, _: native.degrade(b, mask, factor, where), maps, mask)
 
 
 def add_noise(maps: Any, noise: Noise, *, threads: int | None = None, device: Any = None) -> Any:
     native, where = engine = choose(device, threads, maps)
-    return _over_maps(
+    return over_maps(
         engine, lambda b, _, noise: native.add_noise(b, noise, where), maps, None, noise
     )
 
@@ -234,7 +177,7 @@ def centre(
     """Maps that get their noise and lose their means, with `fill` where invalid; and their areas."""
     leading = maps.shape[:-2] if noise is None else noise.shape
     if is_resident(maps):
-        centred, areas = cuda_module().centre(*_own(maps, mask, noise), fill)
+        centred, areas = cuda_module().centre(*own_arguments(maps, mask, noise), fill)
     else:
         masks = None if mask is None else planes(np.ascontiguousarray(mask))
         packed = noise and noise.packed()
@@ -253,8 +196,46 @@ def smooth(
 ) -> Any:
     """The weighted mean of the valid pixels, for a separable filter's taps at 0, 1, 2, ... pixels."""
     native, where = engine = choose(device, threads, maps)
-    how = (taps, _is_periodic(boundary), where)
-    return _over_maps(engine, lambda batch, mask, _: native.smooth(batch, mask, *how), maps, mask)
+    how = (taps, is_periodic(boundary), where)
+    return over_maps(engine, lambda batch, mask, _: native.smooth(batch, mask, *how), maps, mask)
+
+
+def disc_means(
+    maps: Any,
+    heights: Array,
+    *,
+    mask: Any = None,
+    boundary: str = "drop",
+    threads: int | None = None,
+    device: Any = None,
+) -> Any:
+    """The mean of the valid pixels in a disc, given its height at 0, 1, 2, ... columns from its middle."""
+    native, where = engine = choose(device, threads, maps)
+    how = (heights, is_periodic(boundary), where)
+    return over_maps(engine, lambda b, mask, _: native.disc_means(b, mask, *how), maps, mask)
+
+
+def tally(
+    maps: Any,
+    thresholds: Array,
+    tallied: Tallied,
+    *,
+    mask: Any = None,
+    boundary: str = "drop",
+    threads: int | None = None,
+    device: Any = None,
+) -> Any:
+    """(..., planes, thresholds + 1): totals by the number of thresholds that are reached."""
+    native, where = engine = choose(device, threads, maps)
+    how = (thresholds, tallied, is_periodic(boundary), where)
+    return over_maps(engine, lambda batch, mask, _: native.tally(batch, mask, *how), maps, mask)
+
+
+def power_sums(maps: Array | Resident, threads: int | None = None) -> Array | Resident:
+    """(n, parts, 4): the sums of x, x^2, x^3 and x^4 over parts of each map, in float64."""
+    if is_resident(maps):
+        return cuda_module().power_sums(maps)
+    return _cpu.power_sums(maps, threads or 0)
 
 
 def _by_rows(array: Array) -> Array:
@@ -265,6 +246,13 @@ def _by_rows(array: Array) -> Array:
 def fourier(maps: Array, shape: Sequence[int], kept: Sequence[int], inverse: bool = False) -> Array:
     """The first corner, of size `kept`, of the transform of maps (n, ny, nx) padded to `shape`."""
     return _cpu.fourier(_by_rows(maps), shape[0], shape[1], kept[0], kept[1], inverse)
+
+
+def folded(
+    modes: Array, rows: Array, columns: Array, filters: Array, shape: tuple[int, ...]
+) -> Array:
+    """As `Transforms.folded`."""
+    return _cpu.folded(_by_rows(modes), rows, columns, filters, shape[0], shape[1])
 
 
 def band_sums(first: Array, second: Array | None, nx: int, modes: Array, ends: list[int]) -> Array:

@@ -36,8 +36,24 @@ def add_noise(maps: _Array, noise: _Noise | None, threads: int, /) -> _Array: ..
 def smooth(
     maps: _Array, mask: _Array | None, taps: ArrayLike, periodic: bool, threads: int, /
 ) -> _Array: ...
+def disc_means(
+    maps: _Array, mask: _Array | None, heights: _Array, periodic: bool, threads: int, /
+) -> _Array: ...
+def tally(
+    maps: _Array,
+    mask: _Array | None,
+    thresholds: _Array,
+    tallied: int,
+    periodic: bool,
+    threads: int,
+    /,
+) -> _Array: ...
+def power_sums(maps: _Array, threads: int, /) -> _Array: ...
 def fourier(
     maps: _Array, ny: int, nx: int, rows: int, columns: int, inverse: bool, /
+) -> _Array: ...
+def folded(
+    modes: _Array, rows: _Array, columns: _Array, filters: _Array, ny: int, nx: int, /
 ) -> _Array: ...
 def centre(
     maps: _Array, mask: _Array | None, noise: _Noise | None, fill: float, threads: int, /

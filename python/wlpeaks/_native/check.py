@@ -18,7 +18,7 @@ Results = Iterator[tuple[str, Any]]
 _MEASURES = [*_native.MEASURES, np.eye(5)]
 _EDGES = np.linspace(-2, 12, 23)
 _KEYS = np.array([[1, 2, 3, 4], [0, 1, 2, 3]], np.uint32)
-_TO_ROUNDING = ("moments", "band powers", "FFTs", "rotated galaxies")
+_TO_ROUNDING = ("moments", "l1-norms", "band powers", "FFTs", "rotated galaxies")
 
 
 def _peaks(maps: Array, mask: Array, boundary: str, device: str) -> Results:
@@ -53,7 +53,22 @@ def _transforms(maps: Array, mask: Array, boundary: str, device: str) -> Results
         taps = np.exp(-np.arange(radius + 1.0) / radius)
         yield "smoothing", _native.smooth(maps, taps, boundary=boundary, device=device)
     yield "smoothing", _native.smooth(maps, taps[:3], mask=mask, device=device)
+    heights = np.array([3, 2, 2, 0])
+    yield "top hat", _native.disc_means(maps, heights, mask=mask, boundary=boundary, device=device)
     yield "Fourier transform", _native.fourier(maps[1:], (156, 420), (156, 420))
+
+
+def _levels(maps: Array, mask: Array, boundary: str, device: str) -> Results:
+    how: dict[str, Any] = {"mask": mask, "boundary": boundary}
+    kinds = _native.Tallied
+    for thresholds in (_EDGES / 4, np.linspace(-3, 3, 200), np.linspace(-3, 3, 9000)):
+        for name, kind in [
+            ("pixel counts", kinds.PIXELS),
+            ("l1-norms", kinds.MAGNITUDES),
+            ("cells", kinds.CELLS),
+        ]:
+            yield name, _native.tally(maps, thresholds, kind, **how, device=device)
+    yield "connected parts", _native.tally(maps, _EDGES / 4, kinds.COMPONENTS, **how)
 
 
 def _steps(maps: Array, mask: Array, gpu: int | None) -> Results:
@@ -104,6 +119,7 @@ def _results(device: str) -> Results:
         mask = rng.random(shape) > 0.002
         yield from _peaks(maps, mask, boundary, device)
         yield from _transforms(maps, mask, boundary, device)
+        yield from _levels(maps, mask, boundary, device)
         yield from _steps(maps, mask, _native.gpu_index(device))
     chunk_bytes = cuda_module().CHUNK_BYTES if _native.cuda_devices() else 0
     many = rng.random((chunk_bytes // 2**14 + 3, 101, 101), np.float32)

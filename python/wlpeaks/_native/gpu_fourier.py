@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from wlpeaks._native.arguments import Transforms
 from wlpeaks._native.devices import cuda_module, current
 from wlpeaks._native.resident import Resident, constant, sent
 from wlpeaks._types import Array
@@ -60,6 +61,40 @@ def _as_pairs(array: Any) -> Resident:
 def _as_complex(xp: Any, pairs: Resident) -> Any:
     array = xp.from_dlpack(pairs)
     return array.view(xp.complex64 if array.dtype == xp.float32 else xp.complex128)
+
+
+class _OnGpu(Transforms):
+    def __init__(self, xp: Any, gpu: int) -> None:
+        self.xp = xp
+        self._gpu = gpu
+
+    resident = staticmethod(_as_pairs)
+
+    def table(self, array: Array) -> Any:
+        return self.xp.from_dlpack(constant(array, self._gpu))
+
+    def fft2(self, maps: Any, shape: tuple[int, ...]) -> Any:
+        return self.xp.fft.fft2(maps, shape)
+
+    def ifft2(self, modes: Any) -> Any:
+        return self.xp.fft.ifft2(modes)
+
+    def folded(
+        self, modes: Any, rows: Array, columns: Array, filters: Array, shape: tuple[int, ...]
+    ) -> Any:
+        products = modes[:, None, self.table(rows)][..., self.table(columns)] * self.table(filters)
+        ny, nx = shape
+        tiles = products.reshape(len(modes), len(filters), len(rows) // ny, ny, -1, nx)
+        return tiles.sum((2, 4))
+
+    def total(self, maps: Any) -> Any:
+        return maps.reshape(len(maps), -1).sum(1, dtype=self.xp.float64)
+
+
+@contextmanager
+def on_gpu(gpu: int) -> Iterator[_OnGpu]:
+    with _on_our_stream(gpu, library(gpu)) as xp:
+        yield _OnGpu(xp, gpu)
 
 
 def rfft2(maps: Resident) -> Resident:

@@ -108,17 +108,3 @@ class Galaxies(NamedTuple):
         tables = (constant(column, shear.device) for column in self)
         noisy = cuda_module().add_galaxies(flat, placed and placed.on_gpu, *tables)
         return noisy.reshape((len(noisy), *shear.shape[1:]))
-
-
-def power_sums(maps: Array | Resident) -> Array | Resident:
-    """(n, parts, 4): the sums of x, x^2, x^3 and x^4 over parts of each map, in float64."""
-    if is_resident(maps):
-        return cuda_module().power_sums(maps)
-    run = 2**14  # So many pixels stay in the cache as float64.
-    rows = maps.reshape(len(maps), -1)
-    sums = np.empty((len(rows), math.ceil(rows.shape[1] / run), 4))
-    for i, part in np.ndindex(sums.shape[:2]):
-        x = rows[i, part * run : (part + 1) * run].astype(float)
-        square = x * x
-        sums[i, part] = x.sum(), square.sum(), (square * x).sum(), (square * square).sum()
-    return sums

@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from wlpeaks._runtime import outputs, progress
-from wlpeaks.cli import evaluating, fitting, info, measuring, networks, paper, sky
+from wlpeaks.cli import comparing, evaluating, fitting, info, measuring, networks, paper, sky
 from wlpeaks.cli.printing import progress_bar, say
 
 
@@ -26,6 +26,7 @@ for _command in (
     measuring.simulate,
     measuring.measure,
     evaluating.evaluate,
+    comparing.compare,
     fitting.emulate,
     fitting.fit,
     paper.forecast,

@@ -168,9 +168,13 @@ def _edges(text: str) -> Any:
 
 
 def _statistics(
-    names: tuple[str, ...], bins: str | None, survey: Any, boundary: str, pairs: bool
+    names: tuple[str, ...], bins: str | None, survey: Any, boundary: str, pairs: bool, in_rows: bool
 ) -> dict[str, Any]:
-    measures = list(dict.fromkeys(map(_measure, dict.fromkeys(names))))
+    measures: Any
+    if in_rows:
+        measures = {name: [_measure(part.strip()) for part in name.split("+")] for name in names}
+    else:
+        measures = list(dict.fromkeys(map(_measure, dict.fromkeys(names))))
     edges: Any = bins
     if bins is not None and bins.lower() != "paper":
         edges = int(bins) if bins.isdecimal() else _edges(bins)
@@ -183,13 +187,17 @@ def _statistics(
     }
 
 
-def statistics(default_survey: str) -> Callable[[Command], Command]:
-    """The command gets `statistics=` the keywords of `measure` that define its pipeline."""
+def statistics(default_survey: str, in_rows: bool = False) -> Callable[[Command], Command]:
+    """The command gets `statistics=` the keywords of `measure`, or with `in_rows` of `compare`."""
     names = (
-        "A peak's measure such as height, roberts or sobel; another statistic such as power; multiscale; "
-        "a kernel's .npy file; or your own function, as FILE.py:NAME or MODULE:NAME. Add @ARCMIN to smooth, "
-        "and :starlet, :snr or :minima; A*B is a joint histogram. Repeatable. "
-        "Default: height and roberts, or with noise multiscale."
+        "A peak's measure such as height, roberts or sobel; power, pdf, l1, moments, minkowski, betti or "
+        "scattering; the presets multiscale, starlet_l1 or aperture_peaks; a kernel's .npy file; or your own "
+        "function, as FILE.py:NAME or MODULE:NAME. Add @ARCMIN to smooth, and :starlet, :coarse, :tophat, "
+        ":aperture, :snr or :minima; A*B is a joint histogram. Repeatable. "
+    ) + (
+        "Each is a row, and A+B is one row of both. Default: every kind and preset."
+        if in_rows
+        else "Default: height and roberts, or with noise multiscale."
     )
     pipeline = bundle(
         "statistics",
@@ -207,5 +215,6 @@ def statistics(default_survey: str) -> Callable[[Command], Command]:
             help="Drop the peaks near the edge (default), or wrap the map.",
         ),
         click.option("--pairs", is_flag=True, help="Measure each pair of redshift bins too."),
+        in_rows=in_rows,
     )
     return stack(survey(default_survey), pipeline)

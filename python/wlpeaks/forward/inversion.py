@@ -3,7 +3,7 @@
 Between the two, a pixel's two components of shear lie side by side, in maps (..., ny, 2 nx).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from wlpeaks._types import Array
@@ -46,4 +46,6 @@ class KaiserSquires(Step):
         return True
 
     def __call__(self, maps: Maps, draws: Draws) -> Maps:
-        return maps.holding(to_convergence(maps.pixels, self.unobserved))
+        return replace(
+            maps.holding(to_convergence(maps.pixels, self.unobserved)), shear=maps.pixels
+        )

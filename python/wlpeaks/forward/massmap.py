@@ -21,7 +21,8 @@ class MassMap:
     Attributes
     ----------
     e, b
-        The E and B modes, NaN where masked. Lensing makes only E, so B is a null test.
+        The E and B modes, NaN where masked. Lensing makes only E, so B is a null test. `e.shear`
+        is each pixel's mean shear.
     mask
         True where every redshift bin has galaxies.
     noise
@@ -48,6 +49,7 @@ class MassMap:
                 "no pixel has galaxies in every redshift bin; use larger pixels or fewer bins"
             )
         modes = kaiser_squires(gridded.shear * mask)
+        shear = np.where(mask, gridded.shear, complex(np.nan, np.nan)).astype(np.complex64)
         noise = np.where(mask, gridded.noise, np.float32(np.nan))
         e, b = (
             Map(
@@ -56,8 +58,9 @@ class MassMap:
                 f"the {name} map",
                 smoothing_arcmin,
                 noise,
+                shear=shear * turn,
             )
-            for name, part in [("E", modes.real), ("B", modes.imag)]
+            for name, part, turn in [("E", modes.real, 1), ("B", modes.imag, -1j)]
         )
         header = grid.header() | {"SMOOTH": smoothing_arcmin} | cards
         return cls(e, b, mask, noise, header, gridded.galaxies)

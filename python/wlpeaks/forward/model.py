@@ -20,6 +20,7 @@ from wlpeaks.forward.survey import Survey
 from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.grids import FlatGrid
 from wlpeaks.sky.maps import Map
+from wlpeaks.sky.shear import as_pairs
 
 # In the order in which they happen to the sky.
 STEPS: tuple[type[Step], ...] = (
@@ -144,7 +145,10 @@ class ForwardModel:
         """An observed map as a batch of one. If it does not fit the survey, it is refused."""
         pixels = dense(self.survey.match(observed, threads=threads))
         self.survey.check_noise_of(observed)
-        return self.wrap(pixels[None], _native.Where(threads=threads, device=device))
+        maps = self.wrap(pixels[None], _native.Where(threads=threads, device=device))
+        if observed.shear is None or observed.shear.shape != pixels.shape:
+            return maps
+        return replace(maps, shear=as_pairs(np.ascontiguousarray(observed.shear))[None])
 
     def stand_in(
         self, kappa: Map, seed: int, *, threads: int | None = None, device: str | None = None

@@ -22,6 +22,7 @@ from wlpeaks.io.sources import MapSource
 from wlpeaks.sky.maps import Map
 
 MAP_SUFFIXES = (*fits.SUFFIXES, ".npy", ".npz", ".hdf5", ".h5")
+SHEAR_IMAGES = ("GAMMA1", "GAMMA2")  # In the file of a mass map.
 
 # What each layer of an observation is usually called, in a file that holds several.
 _NAMES = {
@@ -110,13 +111,23 @@ def _flat(data: Array) -> Array:
     return host_array(data)
 
 
-def _noise_in(path: str) -> Array | None:
-    """That of a mass map, unless one of its images was saved alone."""
+def _layers_in(path: str) -> dict[str, Array]:
+    """The noise and shear of a mass map, unless one of its images was saved alone."""
     if not os.path.isfile(path):
-        return None
+        return {}
     with open(path, "rb") as file, fits.opened(file) as hdus:
-        has_noise = "NOISE" in hdus
-    return Files(1.0, "NOISE").load(path).data if has_noise else None
+        present = [name for name in ("NOISE", *SHEAR_IMAGES) if name in hdus]
+    return {name: Files(1.0, name).load(path).data for name in present}
+
+
+def _with_layers(kappa: Map, mode: object) -> Map:
+    """One of a mass map's images, with what the simulations must share of the others."""
+    layers = {k: v for k, v in _layers_in(kappa.name).items() if v.shape == kappa.shape}
+    shear = None
+    if mode in ("E", "B") and layers.keys() >= set(SHEAR_IMAGES):
+        first, second = (layers[name] for name in SHEAR_IMAGES)
+        shear = (first + 1j * second) * (1 if mode == "E" else -1j)
+    return replace(kappa, noise=layers.get("NOISE"), shear=shear)
 
 
 def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
@@ -139,9 +150,9 @@ def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
     if "WLPEAKS" not in header:
         redshifts = tuple(map(float, str(header.get("MOCKZ", "")).split()))
         return Map(data, scale, name, mock_redshifts=redshifts)
-    noise = None if how.key == "NOISE" else _noise_in(name)
-    is_own = noise is not None and noise.shape == data.shape
-    return Map(data, scale, name, float(header.get("SMOOTH", 0)), noise if is_own else None)
+    kappa = Map(data, scale, name, float(header.get("SMOOTH", 0)))
+    mode = header.get("EXTNAME")
+    return kappa if how.key in ("NOISE", *SHEAR_IMAGES) else _with_layers(kappa, mode)
 
 
 @contextmanager

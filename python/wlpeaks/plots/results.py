@@ -9,38 +9,63 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.inference.scores import Evaluation
 from wlpeaks.parameters import with_s8
 from wlpeaks.plots.style import COLOURS, add_remarks, label, panels
+from wlpeaks.statistics.statistic import Curve, Statistic
 from wlpeaks.statistics.summaries import Summaries
 
 
+def _draw_histogram(ax: Axes, statistic: Statistic, means: Array, shades: Array) -> None:
+    edges = np.array(statistic.edges)
+    for density, shade in zip(means / np.diff(edges), shades, strict=True):
+        ax.stairs(np.where(density > 0, density, np.nan), edges, baseline=None, color=shade)
+    ax.set(
+        xlabel=label(statistic.name),
+        ylabel=f"{statistic.counted} per map and unit value",
+        yscale="log",
+    )
+    if len(edges) > 4:  # The outer bins reach far out to catch the rarest values.
+        margin = 0.15 * (edges[-2] - edges[1])
+        ax.set_xlim(max(edges[0], edges[1] - margin), min(edges[-1], edges[-2] + margin))
+
+
+def _draw_curve(ax: Axes, statistic: Statistic, curve: Curve, means: Array, shades: Array) -> None:
+    for values, shade in zip(means[:, curve.columns], shades, strict=True):
+        ax.plot(curve.places, values, ".-", color=shade, linewidth=1)
+    ax.set(xlabel=f"{label(statistic.name)}: {curve.along}", ylabel=curve.name)
+    if (means[:, curve.columns] > 0).all() and np.ptp(np.log10(means[:, curve.columns])) > 1:
+        ax.set_yscale("log")
+
+
 def histograms(summaries: Summaries) -> Figure:
-    """Each statistic's mean histogram in every cosmology, coloured by S8."""
+    """Each statistic's mean histogram or curves in every cosmology, coloured by S8."""
     if summaries.pipeline is None or not summaries.parameters:
         raise InputError("only the summaries of a measured suite have histograms to plot")
     parameters = with_s8(summaries.parameters)
     name = "S8" if "S8" in parameters else next(iter(parameters))
     colours = ScalarMappable(Normalize(), colormaps["viridis"])
     shades = colours.to_rgba(parameters[name])
-    statistics = [s for s in summaries.pipeline.statistics if s.is_histogram and s.against is None]
-    if not statistics:
+    shown = [
+        (s, curve)
+        for s in summaries.pipeline.statistics
+        for curve in ([None] if s.is_histogram and s.against is None else s.curves)
+    ]
+    if not shown:
         raise InputError("these summaries have no histogram of one measure to plot")
-    figure, grid = panels(-(-len(statistics) // 3), min(len(statistics), 3), 3.9, 3.3)
+    figure, grid = panels(-(-len(shown) // 3), min(len(shown), 3), 3.9, 3.3)
     axes = grid.ravel()
-    for ax in axes[len(statistics) :]:
+    for ax in axes[len(shown) :]:
         ax.set_visible(False)
-    for ax, statistic in zip(axes, statistics, strict=False):
-        edges = np.array(statistic.edges)
-        for rows, shade in zip(summaries.select(statistic.name).values, shades, strict=True):
-            density = rows.mean(axis=0) / np.diff(edges)
-            ax.stairs(np.where(density > 0, density, np.nan), edges, baseline=None, color=shade)
-        ax.set(xlabel=label(statistic.name), yscale="log")
-        if len(edges) > 4:  # The outer bins reach far out to catch the rarest peaks.
-            margin = 0.15 * (edges[-2] - edges[1])
-            ax.set_xlim(max(edges[0], edges[1] - margin), min(edges[-1], edges[-2] + margin))
-    axes[0].set_ylabel("peaks per map and unit value")
+    means = np.array([rows.mean(axis=0) for rows in summaries.values])
+    for ax, (statistic, curve) in zip(axes, shown, strict=False):
+        own = means[:, summaries.blocks[statistic.name]]
+        if curve is None:
+            _draw_histogram(ax, statistic, own, shades)
+        else:
+            _draw_curve(ax, statistic, curve, own, shades)
     figure.colorbar(colours, ax=grid, label=label(name), pad=0.02)
     return figure
 

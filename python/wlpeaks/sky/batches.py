@@ -42,6 +42,8 @@ class Maps:
         The threads and device that work on them.
     has_blanks
         Whether `source` may mark no data by something other than NaN.
+    shear
+        For mass maps, the shear that they were made from, `as_pairs`.
     """
 
     source: Array | _native.Resident
@@ -52,6 +54,7 @@ class Maps:
     mask: Array | None = None
     taps: Array | None = None
     weights: _native.Weights | None = None
+    shear: Array | _native.Resident | None = None
 
     def __len__(self) -> int:
         return len(self.source if self.noise is None else self.noise.draws)
@@ -140,9 +143,14 @@ class Maps:
         """(n, ny, nx // 2 + 1): half of the Fourier transform of `centred`."""
         return (fourier if self.gpu is None else _native.gpu_fourier).rfft2(self.centred[0])
 
+    @_kept
+    def memo(self) -> dict[Any, Any]:
+        """Where one reader of these maps may leave something for the next."""
+        return {}
+
     def holding(self, pixels: Array | _native.Resident) -> "Maps":
         """Other pixels on the same grid and device, with NaN where there are no data."""
-        return Maps(pixels, self.grid, self.where, has_blanks=False)
+        return Maps(pixels, self.grid, self.where, has_blanks=False, shear=self.shear)
 
     def settled(self) -> "Maps":
         """The same maps with nothing costly left to apply, for when they are read more than once."""

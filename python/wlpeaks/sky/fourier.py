@@ -43,6 +43,32 @@ def rfft2(maps: Array) -> Array:
     return _transform(maps, (ny, nx), (ny, nx // 2 + 1))
 
 
+class _OnCpu(_native.Transforms):
+    xp = np
+    folded = staticmethod(_native.folded)
+
+    def table(self, array: Array) -> Array:
+        return array
+
+    def fft2(self, maps: Array, shape: tuple[int, ...]) -> Array:
+        return _transform(maps, shape, shape)
+
+    def ifft2(self, modes: Array) -> Array:
+        shape = modes.shape[-2:]
+        return _transform(modes.reshape(-1, *shape), shape, shape, True).reshape(modes.shape)
+
+    def total(self, maps: Array) -> Array:
+        # Rows are short enough for single precision, and each is summed alike in any batch.
+        return (
+            np.einsum("...x->...", maps, dtype=np.result_type(maps, np.float32))
+            .reshape(len(maps), -1)
+            .sum(axis=1, dtype=float)
+        )
+
+
+ON_CPU = _OnCpu()
+
+
 def convolved(maps: Array, response: Array, shape: tuple[int, ...]) -> Array:
     """ifft2(fft2(maps, response.shape) * response), cut to `shape` from its first corner."""
     flat = maps.reshape(-1, *maps.shape[-2:])
@@ -53,3 +79,32 @@ def convolved(maps: Array, response: Array, shape: tuple[int, ...]) -> Array:
         modes *= response
         result[first : first + step] = _transform(modes, response.shape, shape, inverse=True)
     return result.reshape(*maps.shape[:-2], *shape)
+
+
+def fast_length(least: int) -> int:
+    from scipy import fft
+
+    return int(fft.next_fast_len(least, real=True))
+
+
+def room_for(kernel: Array, shape: tuple[int, ...], boundary: str) -> tuple[int, int]:
+    """The grid on which a square kernel joins a map's opposite edges only if it is periodic."""
+    ny, nx = (
+        n if boundary == "periodic" else fast_length(n + len(kernel) // 2) for n in shape[-2:]
+    )
+    return ny, nx
+
+
+def response_of(kernel: Array, shape: tuple[int, int]) -> Array:
+    """The transform of a square kernel with a middle pixel, wrapped around a periodic grid."""
+    offsets = np.arange(len(kernel)) - len(kernel) // 2
+    wrapped = np.zeros(shape, complex)
+    np.add.at(wrapped, (offsets[:, None] % shape[0], offsets % shape[1]), kernel)
+    return np.ascontiguousarray(ON_CPU.fft2(wrapped[None], shape)[0])
+
+
+def with_kernel(maps: Array, kernel: Array, boundary: str) -> Array:
+    """The convolution of maps (..., ny, nx) with such a kernel, as complex numbers."""
+    response = response_of(kernel, room_for(kernel, maps.shape, boundary))
+    precision = np.result_type(maps, np.complex64)
+    return convolved(maps.astype(precision), response.astype(precision), maps.shape[-2:])

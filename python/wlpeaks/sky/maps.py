@@ -32,6 +32,8 @@ class Map:
         A mass map's `MassMap.noise`, which the simulations must share.
     mock_redshifts
         For one of the built-in mocks, the source redshift of each plane.
+    shear
+        For a mass map, the complex shear whose E mode it is. For a B map, that is -i times the real one.
     """
 
     data: Array
@@ -40,6 +42,7 @@ class Map:
     smoothing_arcmin: float = 0.0
     noise: Array | None = None
     mock_redshifts: tuple[float, ...] = ()
+    shear: Array | None = None
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.data, dtype) if copy else np.asarray(self.data, dtype)

@@ -4,6 +4,7 @@ Shear is complex, gamma1 + i gamma2, with x along the columns and y along the ro
 """
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +13,11 @@ from scipy import fft
 from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.sky import fourier
-from wlpeaks.sky.filters import Filter
 from wlpeaks.sky.maps import Map
 from wlpeaks.sky.resolution import degrade
+
+if TYPE_CHECKING:
+    from wlpeaks.sky.filters import Filter
 
 _NO_DATA = np.complex64(complex(np.nan, np.nan))
 _PADDING = 1.25  # Zeros around the field keep one edge from feeling the opposite one.
@@ -67,21 +70,28 @@ def to_convergence(
     pairs: Array | _native.Resident, unobserved: Array | None
 ) -> Array | _native.Resident:
     """The E mode of `kaiser_squires`, likewise. An unobserved pixel counts as an invalid one."""
+    padded = _padded((pairs.shape[-2], pairs.shape[-1] // 2))
+    return filtered_shear(pairs, _phase_in_pairs(*padded, True), unobserved)
+
+
+def filtered_shear(
+    pairs: Array | _native.Resident, response: Array, unobserved: Array | None
+) -> Array | _native.Resident:
+    """The real part of the shear times a response, which is in pairs and sets the padding."""
     shape = pairs.shape[-2], pairs.shape[-1] // 2
-    phase = _phase_in_pairs(*_padded(shape), True)
     if _native.is_resident(pairs):
         return _native.gpu_fourier.convolved(
-            pairs, phase, shape, is_shear=True, unobserved=unobserved
+            pairs, response, shape, is_shear=True, unobserved=unobserved
         )
     shear = as_complex(pairs).copy()
     missing = np.isnan(shear.real) | (unobserved is not None and unobserved)
     np.copyto(shear, 0, where=missing)
-    kappa = fourier.convolved(shear, as_complex(phase), shape).real.copy()
+    kappa = fourier.convolved(shear, as_complex(response), shape).real.copy()
     np.copyto(kappa, np.nan, where=missing)
     return kappa
 
 
-def _zero_filled(field: ArrayLike) -> tuple[Array, Array]:
+def zero_filled(field: ArrayLike) -> tuple[Array, Array]:
     """The field with 0 at its invalid pixels, which a transform would spread; and where those are."""
     values = np.asarray(field)
     invalid = np.ma.getmaskarray(np.asanyarray(field.data if isinstance(field, Map) else field))
@@ -101,7 +111,7 @@ def shear_of(kappa: ArrayLike) -> Array:
 
         gamma(l) = exp(2 i phi) kappa(l)
     """
-    values, invalid = _zero_filled(kappa)
+    values, invalid = zero_filled(kappa)
     modes = fft.fft2(values)
     modes *= spin2_phase(*modes.shape[-2:])
     return np.where(invalid, _NO_DATA, fft.ifft2(modes))
@@ -120,14 +130,14 @@ def kaiser_squires(shear: ArrayLike) -> Array:
 
     The field is padded with zeros by a quarter. Shear does not fix the mean, which is set to zero.
     """
-    values, invalid = _zero_filled(shear)
+    values, invalid = zero_filled(shear)
     ny, nx = values.shape[-2:]
     modes = fft.fft2(values, _padded((ny, nx)))
     modes *= spin2_phase(*modes.shape[-2:], conjugate=True)
     return np.where(invalid, _NO_DATA, fft.ifft2(modes)[..., :ny, :nx])
 
 
-def inverted_scatter(sigma: Array, filter: Filter, boundary: str) -> Array:
+def inverted_scatter(sigma: Array, filter: "Filter", boundary: str) -> Array:
     """`filter.scatter` for an E or B map, whose shear has the noise `sigma` in each component.
 
     Notes

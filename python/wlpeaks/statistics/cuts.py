@@ -17,7 +17,7 @@ _ROUNDING = 5e-3  # Names give a scale to three digits, and users copy it from t
 _WHAT = {
     "scales": "has a smoothing scale",
     "multipoles": "is a power spectrum",
-    "snr": "is a height in units of the noise, such as height@2:snr",
+    "snr": "is of heights or pixels in units of the noise, such as height@2:snr",
 }
 
 
@@ -58,9 +58,7 @@ def within(
             slack = _ROUNDING if name == "scales" else 1e-9
             is_inside &= (starts >= low - slack * abs(low)) & (ends <= high + slack * abs(high))
         if len(bins := np.flatnonzero(is_inside)):
-            kept.append(
-                statistic if is_inside.all() else statistic.with_bins(bins[0], bins[-1] + 1)
-            )
+            kept.append(statistic if is_inside.all() else statistic.with_bins(bins))
             columns.append(block.start + bins)
     if not kept:
         raise InputError("the cuts leave no bin; widen them")

@@ -1,7 +1,8 @@
 """The filtered maps that statistics read."""
 
+from collections.abc import Callable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,8 @@ from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.forward.model import ForwardModel
 from wlpeaks.sky.batches import Maps
-from wlpeaks.sky.filters import Filter, make_filter
+from wlpeaks.sky.filters import Filter, ShearFilter, make_filter
+from wlpeaks.sky.shear import inverted_scatter
 
 
 class Field(NamedTuple):
@@ -20,13 +22,6 @@ class Field(NamedTuple):
     smoothing_arcmin: float = 0.0
     filter: str = "gaussian"
     noise_units: bool = False
-
-    @property
-    def parent(self) -> "Field | None":
-        """The field that this one is made from, or None if that is the observation itself."""
-        if self.noise_units:
-            return self._replace(noise_units=False)
-        return Field(self.redshift_bins) if self.smoothing_arcmin else None
 
 
 def _pixel_noise(model: ForwardModel) -> Array:
@@ -46,6 +41,11 @@ def _filter(model: ForwardModel, kind: str, arcmin: float) -> Filter:
     return make_filter(kind, arcmin and arcmin / model.grid.scale("smoothing"))
 
 
+def _shear_filter(model: ForwardModel, field: Field) -> ShearFilter | None:
+    filter = _filter(model, field.filter, field.smoothing_arcmin)
+    return filter if model.survey.from_shear and isinstance(filter, ShearFilter) else None
+
+
 def _inverse_noise(model: ForwardModel, field: Field) -> Array:
     """One over the scatter that shape noise has at each pixel of the filtered field."""
     if not model.survey.is_noisy:
@@ -55,37 +55,64 @@ def _inverse_noise(model: ForwardModel, field: Field) -> Array:
         sigma = np.sqrt(np.einsum("b,byx->yx", _shares(model, bins) ** 2, sigma[list(bins)] ** 2))
     arcmin = float(np.hypot(field.smoothing_arcmin, model.survey.smoothing_arcmin))
     filter = _filter(model, field.filter, arcmin)
-    if model.survey.from_shear:
-        from wlpeaks.sky.shear import inverted_scatter
-
+    if on_shear := _shear_filter(model, field):
+        sigma = on_shear.scatter_of_shear(sigma, model.boundary)
+    elif model.survey.from_shear:
         sigma = inverted_scatter(sigma, filter, model.boundary)
     else:
         sigma = filter.scatter(sigma, model.boundary)
     return (1 / np.where(sigma > 0, sigma, np.nan)).astype(np.float32)
 
 
-class FieldMaker:
-    """Makes one field from its parent, with all that does not depend on the maps worked out."""
+def _mean_of_bins(model: ForwardModel, bins: tuple[int, ...]) -> Callable[[Any], Any]:
+    """From the pixels of stacks to those of one redshift bin, or of the mean of several."""
+    if not bins:
+        return lambda pixels: pixels
+    terms = list(zip(_shares(model, bins).tolist(), bins, strict=True))
+    return lambda pixels: _native.mixed(*(_native.Term(pixels, *own) for own in terms))
 
-    def __init__(self, model: ForwardModel, field: Field) -> None:
-        self.field = field
-        self.parent = field.parent
-        if field.noise_units:
-            self._weights = _native.Weights.of(_inverse_noise(model, field))
-        elif field.smoothing_arcmin:
-            self._filter = _filter(model, field.filter, field.smoothing_arcmin)
-        elif field.redshift_bins:
-            self._shares = _shares(model, field.redshift_bins)
+
+def _from_shear(model: ForwardModel, field: Field, filter: ShearFilter) -> Callable[[Maps], Maps]:
+    mean = _mean_of_bins(model, field.redshift_bins)
+    unobserved = None if model.survey.mask is None else ~model.survey.mask
+
+    def make(observed: Maps) -> Maps:
+        if observed.shear is None:
+            raise InputError(
+                f"the filter {field.filter} is applied to this survey's shear, which this map does not "
+                "hold; give the mass map itself, or its file from this version of wlpeaks"
+            )
+        return observed.holding(filter.of_shear(mean(observed.shear), unobserved, model.boundary))
+
+    return make
+
+
+class FieldMaker(NamedTuple):
+    """Makes a field from its parent, with all that does not depend on the maps worked out."""
+
+    field: Field
+    parent: Field | None  # None is the observation itself.
+    make: Callable[[Maps], Maps]
 
     def __call__(self, parent: Maps) -> Maps:
-        if self.field.noise_units:
-            return parent.weighted(self._weights)
-        if self.field.smoothing_arcmin:
-            return self._filter.of(parent)
-        if not self.field.redshift_bins:
-            return parent
-        pairs = zip(self._shares.tolist(), self.field.redshift_bins, strict=True)
-        return parent.holding(_native.mixed(*(_native.Term(parent.pixels, *own) for own in pairs)))
+        return self.make(parent)
+
+    @classmethod
+    def of(cls, model: ForwardModel, field: Field) -> "FieldMaker":
+        if field.noise_units:
+            weights = _native.Weights.of(_inverse_noise(model, field))
+            return cls(
+                field, field._replace(noise_units=False), lambda maps: maps.weighted(weights)
+            )
+        if on_shear := _shear_filter(model, field):
+            return cls(field, None, _from_shear(model, field, on_shear))
+        if field.smoothing_arcmin:
+            filter = _filter(model, field.filter, field.smoothing_arcmin)
+            return cls(field, Field(field.redshift_bins), filter.of)
+        if field.redshift_bins:
+            mean = _mean_of_bins(model, field.redshift_bins)
+            return cls(field, None, lambda maps: maps.holding(mean(maps.pixels)))
+        return cls(field, None, lambda maps: maps)
 
 
 @lru_cache(maxsize=2)
@@ -97,5 +124,5 @@ def field_maker(model: ForwardModel, field: Field) -> FieldMaker:
     """The noise of a large field is slow to work out, so a process keeps its latest surveys'."""
     makers = _makers(model)
     if field not in makers:
-        makers[field] = FieldMaker(model, field)
+        makers[field] = FieldMaker.of(model, field)
     return makers[field]

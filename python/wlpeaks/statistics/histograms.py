@@ -16,7 +16,7 @@ from wlpeaks.statistics.statistic import NativeStatistic
 from wlpeaks.statistics.summary import Measured, Part, from_arrays
 
 
-def edges_from_values(values: Array, bins: int, name: str) -> Array:
+def edges_from_values(values: Array, bins: int, name: str, of: str = "peaks") -> Array:
     """Edges at the quantiles where a Gaussian would have evenly spaced ones.
 
     Bins are then even for noise and widen along a heavy tail, so that the rare high peaks keep bins
@@ -24,7 +24,7 @@ def edges_from_values(values: Array, bins: int, name: str) -> Array:
     """
     values = np.sort(values[np.isfinite(values)]).astype(float)
     if len(values) < 2 or values[0] == values[-1]:
-        raise InputError(f"the maps have too few peaks to choose bins for {name}; give the edges")
+        raise InputError(f"the maps have too few {of} to choose bins for {name}; give the edges")
     from scipy.special import ndtr
 
     span = min(1.0, bins / 8)  # A few bins cannot spare any for the far tails.
@@ -41,6 +41,8 @@ class PeakHistogram(NativeStatistic):
 
     kind = "peaks"
     is_histogram = True
+    takes_edges = True
+    stores_no_maps = True
 
     def check(self) -> None:
         for measure, edges in zip(self.measures, self.axes, strict=True):

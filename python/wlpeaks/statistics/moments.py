@@ -5,7 +5,7 @@ import numpy as np
 from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.sky.batches import Maps
-from wlpeaks.statistics.statistic import NativeStatistic
+from wlpeaks.statistics.statistic import Curve, NativeStatistic
 from wlpeaks.statistics.summary import Measured, Part, from_arrays
 
 
@@ -27,9 +27,15 @@ class Moments(NativeStatistic):
     def size(self) -> int:
         return 3
 
+    @property
+    def curves(self) -> list[Curve]:
+        return [Curve("central moment", slice(3), "order", ["2", "3", "4"])]
+
     def measured(self, *fields: Maps) -> Part:
         centred, area = fields[0].centred
-        return from_arrays(_central_moments, _native.power_sums(centred), area)
+        return from_arrays(
+            _central_moments, _native.power_sums(centred, fields[0].where["threads"]), area
+        )
 
 
 def _central_moments(sums: Array, area: Array) -> Measured:

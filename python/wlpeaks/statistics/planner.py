@@ -22,9 +22,9 @@ _ONE_PASS_PIXELS = 2**18  # A larger map is then counted where it lies, even in 
 _UNLIMITED = 2**62
 
 
-def _lineage(field: Field | None) -> list[Field]:
+def _lineage(model: ForwardModel, field: Field | None) -> list[Field]:
     """The field, after those that it is made from."""
-    return [] if field is None else [*_lineage(field.parent), field]
+    return [] if field is None else [*_lineage(model, field_maker(model, field).parent), field]
 
 
 @cache
@@ -52,14 +52,14 @@ class Plan:
         for statistic in sorted(statistics, key=lambda s: s.fields):
             groups.setdefault((statistic.fields, type(statistic)), []).append(statistic)
         self.groups = list(groups.values())
-        needs = [[a for field in reads for a in _lineage(field)] for reads, _ in groups]
+        needs = [[a for field in reads for a in _lineage(model, field)] for reads, _ in groups]
         first_use: dict[Field, int] = {}
         last_use: dict[Field, int] = {}
         for position, needed in enumerate(needs):
             first_use = dict.fromkeys(needed, position) | first_use
             last_use |= dict.fromkeys(needed, position)
         self._readers: Counter[Field | None] = Counter(f for reads, _ in groups for f in reads)
-        self._readers.update(field.parent for field in last_use)
+        self._readers.update(field_maker(model, field).parent for field in last_use)
         self._stages = [
             _Stage(
                 makes=[field_maker(model, f) for f in dict.fromkeys(needed) if first_use[f] == i],
@@ -97,7 +97,7 @@ class Measurer(Plan):
         self._stores_little = all(step.only_notes for step in model.steps)
         self._is_one_pass = (
             len(self.groups) == 1
-            and planned[0].is_histogram
+            and planned[0].stores_no_maps
             and planned[0].fields in [(Field(),), (Field(noise_units=True),)]
             and self._stores_little
         )

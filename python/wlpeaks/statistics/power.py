@@ -15,7 +15,7 @@ from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.grids import FlatGrid, Grid, radians
 from wlpeaks.sky.maps import known_scale
 from wlpeaks.statistics.fields import Field
-from wlpeaks.statistics.statistic import NativeStatistic
+from wlpeaks.statistics.statistic import Curve, NativeStatistic
 from wlpeaks.statistics.summary import Measured, Part, from_arrays
 
 _BATCH_PIXELS = 2**20
@@ -129,6 +129,11 @@ class PowerSpectrum(NativeStatistic):
         return {"multipoles": (edges[:-1], edges[1:])}
 
     @property
+    def curves(self) -> list[Curve]:
+        middles = np.convolve(self.axes[0], [0.5, 0.5], "valid").tolist()
+        return [Curve("l^2 C_l / 2 pi, in 1e-6", slice(None), "multipole", middles)]
+
+    @property
     def pilot_maps(self) -> int | None:
         return 0 if self.edges is None else None
 
@@ -141,7 +146,7 @@ class PowerSpectrum(NativeStatistic):
 
     def measured(self, *fields: Maps) -> Part:
         if fields[0].gpu is not None and not _native.gpu_fourier.library(fields[0].gpu):
-            return super().measured(*fields)
+            return self.on_host(*fields)
         bands = _bands(fields[0].grid, self.axes[0])
 
         def scaled(sums: Array, area: Array) -> Measured:

@@ -1,7 +1,6 @@
 """From what a user asks to measure to a list of statistics."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from itertools import combinations
 from typing import TypeAlias
 
@@ -14,6 +13,7 @@ from wlpeaks.forward.survey import Survey
 from wlpeaks.statistics.custom import MapFunction, check_distinct, custom
 from wlpeaks.statistics.paper_bins import paper_edges, paper_measures, paper_setup
 from wlpeaks.statistics.peaks import is_one_measure
+from wlpeaks.statistics.recipes import preset
 from wlpeaks.statistics.statistic import Statistic
 
 _One: TypeAlias = str | Array | Statistic | MapFunction
@@ -21,24 +21,6 @@ Measures: TypeAlias = _One | Sequence[_One | Sequence[float]] | Mapping[str, _On
 Bins: TypeAlias = int | str | ArrayLike | Mapping[str, ArrayLike]
 
 MULTISCALE = "multiscale"
-_SCALES = (0, 1, 2, 4)  # In pixels.
-
-
-def multiscale(survey: Survey) -> list[Statistic]:
-    """Height, two kinds of steepness and the depth of minima at each scale, and the power spectrum."""
-    if survey.pixel_arcmin is None or survey.shape is None:
-        raise InputError(
-            "multiscale needs a suite with parameters and a pixel scale (`pixel_arcmin=`)"
-        )
-    statistics = []
-    for pixels in (pixels for pixels in _SCALES if 12 * pixels <= min(survey.shape[-2:])):
-        part = partial(
-            Statistic, smoothing_arcmin=pixels * survey.pixel_arcmin, noise_units=survey.is_noisy
-        )
-        statistics += [part("height"), part("sobel")]
-        if pixels:  # Unsmoothed, these two see only noise.
-            statistics += [part("laplace1"), part("height", minima=True)]
-    return [*statistics, Statistic("power")]
 
 
 def listed(measures: Measures, survey: Survey, name: str = "") -> list[Statistic]:
@@ -49,8 +31,7 @@ def listed(measures: Measures, survey: Survey, name: str = "") -> list[Statistic
     if isinstance(measures, Statistic):
         found = [measures]
     elif isinstance(measures, str):
-        is_preset = measures.lower() == MULTISCALE
-        found = multiscale(survey) if is_preset else [Statistic.parse(measures)]
+        found = preset(measures, survey) or [Statistic.parse(measures)]
     elif callable(measures):
         found = [custom(measures, name)]
     else:
@@ -86,7 +67,7 @@ def _with_edges(statistics: list[Statistic], survey: Survey, bins: Bins | None) 
         if bins.lower() != "paper":
             raise InputError(f"bins must be a number, edges or 'paper', not {bins!r}")
         bins = {
-            s.name: paper_edges(s.name, paper_setup(survey)) for s in statistics if s.is_histogram
+            s.name: paper_edges(s.name, paper_setup(survey)) for s in statistics if s.takes_edges
         }
     if isinstance(bins, Mapping):
         if unknown := set(bins) - {statistic.name for statistic in statistics}:
@@ -95,7 +76,7 @@ def _with_edges(statistics: list[Statistic], survey: Survey, bins: Bins | None) 
             raise InputError(f"the bins for {plain[0]} must be an array of edges")
         return [s.changed(edges=bins.get(s.name, s.edges)) for s in statistics]
     if np.iterable(bins):
-        return [s.changed(edges=s.edges or bins) if s.is_histogram else s for s in statistics]
+        return [s.changed(edges=s.edges or bins) if s.takes_edges else s for s in statistics]
     return statistics
 
 

@@ -8,8 +8,13 @@ from wlpeaks.errors import InputError
 
 # Any other measure is that of a histogram of peaks. Modules load on first use.
 NAMED_KINDS = {
+    "betti": "betti.BettiNumbers",
+    "l1": "l1.L1Norm",
+    "minkowski": "minkowski.MinkowskiFunctionals",
     "moments": "moments.Moments",
+    "pdf": "pdf.PixelHistogram",
     "power": "power.PowerSpectrum",
+    "scattering": "scattering.Scattering",
 }
 _KINDS = NAMED_KINDS | {"peaks": "histograms.PeakHistogram", "custom": "custom.Custom"}
 

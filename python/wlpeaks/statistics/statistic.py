@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +31,15 @@ def _frozen(name: str, values: Any) -> Any:
     return tuple(map(tuple, listed)) if array.ndim == 2 else tuple(listed)
 
 
+class Curve(NamedTuple):
+    """A part of a statistic's vector, as it is drawn."""
+
+    name: str
+    columns: slice
+    along: str
+    places: Sequence[Any]
+
+
 @dataclass(frozen=True)
 class Statistic:
     """One part of a data vector: a histogram of a measure over peaks, or another named kind.
@@ -40,7 +49,8 @@ class Statistic:
     measure
         The name of a peak's measure, an odd-sized kernel, or a kind such as ``power``.
     edges
-        The bin edges, which for ``power`` are multipoles. If there are none, `measure` chooses them.
+        The bin edges, which for ``power`` are multipoles. For ``minkowski`` and ``betti`` they are the
+        thresholds, and for ``scattering`` the scales. If there are none, `measure` chooses them.
     name
         What to call it in tables and files. By default, such as ``sobel@2`` or ``height:minima``.
     smoothing_arcmin, filter
@@ -70,6 +80,9 @@ class Statistic:
     kind: ClassVar[str]
     kind_version: ClassVar[int] = 1  # Raised when its definition changes.
     is_histogram: ClassVar[bool] = False
+    counted: ClassVar[str] = "peaks"  # What a histogram holds.
+    takes_edges: ClassVar[bool] = False  # Whether its bins are in the values of the field.
+    stores_no_maps: ClassVar[bool] = False
     is_users_code: ClassVar[bool] = False
 
     def __new__(cls, measure: Measure = "height", *_: Any, **__: Any) -> Self:
@@ -88,7 +101,9 @@ class Statistic:
         vars(self).update(cleaned)
         vars(self).update(name=self.name or self._default_name())
         if one_of("filter", self.filter, FILTERS) != "gaussian" and not self.smoothing_arcmin:
-            raise InputError(f"a {self.filter} needs a scale, such as height@4:{self.filter}")
+            raise InputError(
+                f"the filter {self.filter} needs a scale, such as height@4:{self.filter}"
+            )
         self.check()
 
     def _default_name(self) -> str:
@@ -103,7 +118,7 @@ class Statistic:
 
     @classmethod
     def parse(cls, text: str) -> "Statistic":
-        """From ``MEASURE[*MEASURE][@ARCMIN][:starlet][:snr][:minima]``, such as ``sobel@2:snr``."""
+        """From ``MEASURE[*MEASURE][@ARCMIN][:FILTER][:snr][:minima]``, such as ``sobel@2:snr``."""
         head, *flags = text.strip().lower().split(":")
         measures, _, scale = head.partition("@")
         measure, _, against = measures.partition("*")
@@ -136,11 +151,16 @@ class Statistic:
         """For each thing that `Summaries.cut` can limit, where each bin starts and ends in it."""
         return {"scales": (self.smoothing_arcmin, self.smoothing_arcmin)}
 
-    def with_bins(self, first: int, end: int) -> Self:
-        """With only a run of its bins, which must be whole rows of a joint histogram."""
+    @property
+    def curves(self) -> list[Curve]:
+        """How to draw it, unless it is a histogram."""
+        return []
+
+    def with_bins(self, kept: Array) -> Self:
+        """With only these of its bins: a run, which must be whole rows of a joint histogram."""
         edges = self.axes[0]
         row = self.size // (len(edges) - 1)
-        return self.changed(edges=edges[first // row : end // row + 1])
+        return self.changed(edges=edges[kept[0] // row : kept[-1] // row + 2])
 
     # What follows is the `Summary` protocol, with the defaults of a statistic that has no bins.
 
@@ -178,10 +198,14 @@ class Statistic:
 
     def measured(self, *fields: Maps) -> Part:
         """By `__call__`, on the CPU."""
-        if fields[0].gpu is None:
-            return Measured.of(self(*fields), fields[0].area)
-        on_host = [field.on_host for field in fields]
-        return Awaited((), lambda: arrived([self.measured(*on_host)]))
+        if fields[0].gpu is not None:
+            return self.on_host(*fields)
+        return Measured.of(self(*fields), fields[0].area)
+
+    def on_host(self, *fields: Maps) -> Part:
+        """For maps on a GPU: the CPU's work on them, which it does while the GPU is busy."""
+        copies = [field.on_host for field in fields]
+        return Awaited((), lambda: arrived([self.measured(*copies)]))
 
     @classmethod
     def together(cls, summaries: Sequence[Self]) -> Callable[..., list[Part]]:

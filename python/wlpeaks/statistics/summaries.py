@@ -361,10 +361,10 @@ class Summaries:
         return self if len(present) == len(self) else self.take(present)
 
     def check_coverage(self) -> None:
-        for name, share in self.coverage.items():
-            if share < _LEAST_COVERAGE:
+        for s in self.pipeline.statistics if self.pipeline else ():
+            if (share := self.coverage.get(s.name, 1)) < _LEAST_COVERAGE:
                 warn(
-                    f"the bins of {name} hold only {share:.1%} of the peaks; "
+                    f"the bins of {s.name} hold only {share:.1%} of the {s.counted}; "
                     "unless that is meant, measure again with the default bins"
                 )
 

@@ -1,5 +1,8 @@
 """Any statistic of maps that are in memory."""
 
+from functools import lru_cache
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,6 +15,54 @@ from wlpeaks.sky.maps import same_scale
 from wlpeaks.statistics.pipeline import Pipeline
 from wlpeaks.statistics.planner import Plan
 from wlpeaks.statistics.presets import Bins, Measures, listed, statistics_from
+
+_NO_KEY = object()
+
+
+def _pipeline(
+    measures: Measures, bins: Bins | None, survey: Survey, boundary: str, example: Array
+) -> Pipeline:
+    statistics = listed(measures, survey)
+    if isinstance(bins, list | tuple | np.ndarray) and not any(s.takes_edges for s in statistics):
+        bins = {s.name: bins for s in statistics if s.pilot_maps == 0}
+    draft = Pipeline(survey, statistics_from(statistics, survey, bins), boundary)
+    count = 12 if bins is None or np.iterable(bins) else whole_number("bins", bins, 1, 2**20)
+    prepared = []
+    for s in draft.statistics:
+        if s.pilot_maps is not None:
+            # Edges from these maps would make the counts mean nothing elsewhere.
+            if s.takes_edges:
+                cure = "`bins=`" if s.edges is None else "wl.Statistic(against_edges=...) too"
+                raise InputError(f"{s.name} needs the edges of its bins; give them with {cure}")
+            pilot = []
+            if s.pilot_maps:
+                (fields,) = Plan([s], draft.model).fields(
+                    draft.model.wrap(example, _native.ANYWHERE)
+                )
+                pilot = s.sample(*fields)
+            s = s.changed(**s.prepare(pilot, draft.model.grid, count))
+        prepared.append(s)
+    return Pipeline(survey, tuple(prepared), boundary)
+
+
+def _survey(shape: tuple[int, ...], pixel_arcmin: float | None, mask: Any, noise: Any) -> Survey:
+    sigma = None if noise is None else np.broadcast_to(noise, shape)
+    return Survey(pixel_arcmin, mask=mask, noise=sigma, shape=shape).as_in_paper()
+
+
+@lru_cache(maxsize=4, typed=True)
+def _usual_pipeline(names: Any, edges: Any, boundary: str, *survey: Any) -> Pipeline:
+    """Planning takes longer than measuring a small map, and users call in loops."""
+    return _pipeline(names, edges, _survey(*survey), boundary, np.empty(0))
+
+
+def _as_key(value: Any) -> Any:
+    """A setting that is None, text, a number or a flat list of those, as one that can be hashed."""
+    if isinstance(value, np.ndarray) and value.ndim == 1 and value.dtype.kind in "fi":
+        return tuple(value.tolist())
+    if isinstance(value, list | tuple) and all(isinstance(v, str | float | int) for v in value):
+        return tuple(value)
+    return value if value is None or isinstance(value, str | float | int) else _NO_KEY
 
 
 def summarise(
@@ -35,8 +86,9 @@ def summarise(
     measures
         One statistic or several, written as for `measure`. Their vectors are joined end to end.
     bins
-        The edges of every histogram, or a mapping from names to edges. With no histogram, ``power``
-        takes its multipoles from it, or the most bands to have, which by default is 12.
+        The edges of every histogram, which are also the thresholds of ``minkowski`` and ``betti``;
+        or a mapping from names to edges. With none of those, ``power`` takes its multipoles from it,
+        or the most bands to have, which by default is 12.
     mask
         True where observed: one map, or an array that broadcasts to the maps.
     noise
@@ -55,28 +107,19 @@ def summarise(
     if mask is not None and mask.ndim > 2:
         maps = _native.degrade(maps, 1, mask=mask, threads=threads)
         mask = None
-    sigma = None if noise is None else np.broadcast_to(noise, shape)
-    survey = Survey(pixel_arcmin, mask=mask, noise=sigma, shape=shape).as_in_paper()
-    statistics = listed(measures, survey)
-    if isinstance(bins, list | tuple | np.ndarray) and not any(s.is_histogram for s in statistics):
-        bins = {s.name: bins for s in statistics if s.pilot_maps == 0}
-    draft = Pipeline(survey, statistics_from(statistics, survey, bins), boundary)
     batch = dense(maps).reshape(-1, *shape)
-    where = _native.Where(threads=threads, device=device)
-    count = 12 if bins is None or np.iterable(bins) else whole_number("bins", bins, 1, 2**20)
-    prepared = []
-    for s in draft.statistics:
-        if s.pilot_maps is not None:
-            # Edges from these maps would make the counts mean nothing elsewhere.
-            if s.is_histogram:
-                cure = "`bins=`" if s.edges is None else "wl.Statistic(against_edges=...) too"
-                raise InputError(f"{s.name} needs the edges of its bins; give them with {cure}")
-            (fields,) = Plan([s], draft.model).fields(draft.model.wrap(batch[:1], where))
-            s = s.changed(**s.prepare(s.sample(*fields), draft.model.grid, count))
-        prepared.append(s)
-    pipeline = Pipeline(survey, tuple(prepared), boundary)
-    values, _, area = pipeline.summarise(batch, **where)
-    for statistic, block, pixels in zip(prepared, pipeline.blocks.values(), area.T, strict=True):
-        if not statistic.is_histogram:
-            values[pixels == 0, block] = np.nan
+    keys = tuple(map(_as_key, (measures, bins, boundary, shape, pixel_arcmin, mask, noise)))
+    if _NO_KEY in keys:
+        survey = _survey(shape, pixel_arcmin, mask, noise)
+        pipeline = _pipeline(measures, bins, survey, boundary, batch[:1])
+    else:
+        pipeline = _usual_pipeline(*keys)
+    values, _, area = pipeline.summarise(batch, threads=threads, device=device)
+    if not area.all():
+        for s, block, pixels in zip(
+            pipeline.statistics, pipeline.blocks.values(), area.T, strict=True
+        ):
+            if not s.is_histogram:
+                values = values.astype(float, copy=False)
+                values[pixels == 0, block] = np.nan
     return values.reshape(*maps.shape[:-2], -1)

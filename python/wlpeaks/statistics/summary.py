@@ -66,6 +66,7 @@ class Summary(Protocol):
     """One part of a data vector. `Statistic` gives all but `size` and `__call__` a default."""
 
     is_histogram: ClassVar[bool]  # Whether it counts things that may fall outside its bins.
+    stores_no_maps: ClassVar[bool]  # Whether its kernel applies what is noted in the `Maps` itself.
     is_users_code: ClassVar[bool]  # Whether it may change while a run is stopped.
 
     @property

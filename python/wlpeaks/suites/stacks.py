@@ -20,10 +20,12 @@ def stacked(maps: Sequence[Map]) -> Map:
                 f"{kappa.name} and {maps[0].name} differ in shape or scale, so they cannot be stacked"
             )
     noise = [kappa.noise for kappa in maps if kappa.noise is not None]
+    shear = [kappa.shear for kappa in maps if kappa.shear is not None]
     return replace(
         maps[0],
         data=np.stack([kappa.data for kappa in maps]),
         noise=np.stack(noise) if len(noise) == len(maps) else None,
+        shear=np.stack(shear) if len(shear) == len(maps) else None,
         mock_redshifts=tuple(z for kappa in maps for z in kappa.mock_redshifts),
     )
 

@@ -125,6 +125,25 @@ def _of_hidden_cosmologies(
     return replace(Evaluation.joined(parts), clusters=np.concatenate(clusters))
 
 
+def scores_of(
+    hiding: Hiding, how: EstimatorChoice, protocol: str, test_fraction: float, n_maps: int
+) -> Evaluation:
+    summaries = hiding.summaries
+    if protocol in ("hidden", "leave-one-out"):
+        result = _of_hidden_cosmologies(hiding, how, protocol, test_fraction, n_maps)
+    else:
+        every = np.ones(summaries.n_maps, bool)
+        is_test = every if protocol == "paper" else hiding.held_out(test_fraction)
+        result = _of_seen_cosmologies(
+            hiding, how, is_test, every if protocol == "paper" else ~is_test, n_maps
+        )
+    if n_maps > 1:  # Such a survey has no true value of what was drawn for each map.
+        result = result.without(summaries.labels)
+    return replace(
+        result, estimator=how.name, protocol=protocol, mock_redshifts=summaries.mock_redshifts
+    )
+
+
 def evaluate(
     summaries: Summaries,
     estimator: str | None = "emulator",
@@ -168,20 +187,7 @@ def evaluate(
     )
     one_of("protocol", protocol, PROTOCOLS)
     n_maps = whole_number("n_maps", n_maps)
-    hiding = Hiding.of(summaries, parameters)
-    if protocol in ("hidden", "leave-one-out"):
-        result = _of_hidden_cosmologies(hiding, how, protocol, test_fraction, n_maps)
-    else:
-        every = np.ones(summaries.n_maps, bool)
-        is_test = every if protocol == "paper" else hiding.held_out(test_fraction)
-        result = _of_seen_cosmologies(
-            hiding, how, is_test, every if protocol == "paper" else ~is_test, n_maps
-        )
-    if n_maps > 1:  # Such a survey has no true value of what was drawn for each map.
-        result = result.without(summaries.labels)
-    return replace(
-        result, estimator=how.name, protocol=protocol, mock_redshifts=summaries.mock_redshifts
-    )
+    return scores_of(Hiding.of(summaries, parameters), how, protocol, test_fraction, n_maps)
 
 
 def evaluate_all(

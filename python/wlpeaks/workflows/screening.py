@@ -72,7 +72,7 @@ def screened(
         pipeline=pipeline,
         area=dict(zip(blocks, area.tolist(), strict=True)) if comparable else {},
         coverage={
-            s.name: float(binned[blocks[s.name]].sum() / max(total, 1))
+            s.name: float(binned[blocks[s.name]].sum() / (total or 1))
             for s, total in zip(pipeline.statistics, peaks, strict=True)
             if s.is_histogram
         },

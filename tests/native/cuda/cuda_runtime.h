@@ -72,6 +72,15 @@ T atomicAdd(T* address, T value) {
   return __atomic_fetch_add(address, value, __ATOMIC_RELAXED);
 }
 
+inline double atomicAdd(double* address, double value) {
+  double old = 0, sum = value;
+  while (
+      !__atomic_compare_exchange(address, &old, &sum, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    sum = old + value;
+  }
+  return old;
+}
+
 enum cudaError_t {
   cudaSuccess,
   cudaErrorInvalidValue,

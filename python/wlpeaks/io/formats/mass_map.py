@@ -6,7 +6,7 @@ from wlpeaks._types import PathLike
 from wlpeaks.errors import InputError
 from wlpeaks.forward.massmap import MassMap
 from wlpeaks.io import fits as fits_files
-from wlpeaks.io.maps import read_header, read_map, reading
+from wlpeaks.io.maps import SHEAR_IMAGES, read_header, read_map, reading
 from wlpeaks.sky.gridding import GALAXY
 
 FORMAT_KEY = "WLPEAKS"
@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 
 
 def write_mass_map(path: PathLike, mass: MassMap, *, overwrite: bool = False) -> None:
-    """Write E as the primary image, and B, MASK, NOISE and any GALAXIES as extensions."""
+    """Write E as the primary image, and B, MASK, NOISE, any GALAXIES, GAMMA1 and GAMMA2 as extensions."""
     from astropy.io import fits
 
     header = fits.Header(mass.header | {FORMAT_KEY: FORMAT_VERSION})
@@ -26,6 +26,8 @@ def write_mass_map(path: PathLike, mass: MassMap, *, overwrite: bool = False) ->
     hdus[0].header["EXTNAME"] = "E"
     if mass.galaxies is not None:
         hdus.append(fits.BinTableHDU(mass.galaxies, name="GALAXIES"))
+    if (shear := mass.e.shear) is not None:
+        hdus += map(fits.ImageHDU, [shear.real, shear.imag], [header] * 2, SHEAR_IMAGES)
     fits_files.write(path, hdus, overwrite)
 
 
