@@ -28,7 +28,7 @@ endif()
 
 add_library(wlpeaks_core STATIC csrc/core/plan.cpp)
 add_library(wlpeaks_cpu STATIC csrc/cpu/api.cpp csrc/cpu/dispatch.cpp csrc/cpu/threads.cpp
-                               csrc/cpu/fourier_plan.cpp csrc/mocks/paint.cpp)
+                               csrc/cpu/fourier_plan.cpp csrc/cpu/memory.cpp csrc/mocks/paint.cpp)
 target_link_libraries(wlpeaks_cpu PUBLIC wlpeaks_core Threads::Threads)
 
 function(add_instruction_set name vector_bytes)

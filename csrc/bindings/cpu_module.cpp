@@ -87,14 +87,16 @@ py::tuple centre(const py::array& array, const Mask& mask,
   return py::make_tuple(result, areas);
 }
 
-py::array smooth(const py::array& array, const Mask& mask, const py::object& weights, bool periodic,
-                 int threads) {
+py::array smooth(const py::array& array, const Mask& mask, const py::object& filter, bool periodic,
+                 int threads, const WeightsArgument& factors) {
   const Maps maps = host_maps(array, mask);
-  const Taps taps(weights, maps);
+  const Taps taps(filter, maps);
+  const Weights weights = weights_from(factors, maps);
   const Smoothing smoothing = taps.smoothing(periodic);
   py::array result(precision(maps), Shape{maps.count, maps.ny, maps.nx});
   void* out = result.mutable_data();
-  run(threads, [&](const auto& execution) { cpu::smooth(maps, smoothing, out, execution); });
+  run(threads,
+      [&](const auto& execution) { cpu::smooth(maps, smoothing, weights, out, execution); });
   return result;
 }
 
@@ -117,11 +119,10 @@ py::array tally(const py::array& array, const Mask& mask, const Dense<double>& t
   return result;
 }
 
-py::array power_sums(const py::array& array, int threads) {
-  const Maps maps = host_maps(array, std::nullopt);
-  require(!maps.byte_swapped, "sums of powers are of maps in native byte order");
-  py::array_t<double> result(Shape{maps.count, runs_of(maps), 4});
-  double* out = result.mutable_data();
+py::array power_sums(const py::array& array, const Mask& mask, int threads) {
+  const Maps maps = host_maps(array, mask);
+  py::array_t<double> result(Shape{maps.count, runs_of(maps), sizeof(PowerSums) / sizeof(double)});
+  auto* out = reinterpret_cast<PowerSums*>(result.mutable_data());
   run(threads, [&](const auto& execution) { cpu::power_sums(maps, out, execution); });
   return result;
 }

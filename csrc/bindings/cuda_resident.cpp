@@ -86,10 +86,12 @@ py::object add_galaxies(const py::object& array, const py::tuple& argument,
   });
 }
 
-py::object power_sums(const py::object& array) {
-  Call call(array);
-  return call.fill<double>(Type::kFloat64, {call.maps.count, runs_of(call.maps), 4},
-                           [&](double* out) { cuda::power_sums(call.maps, out, call.execution); });
+py::object power_sums(const py::object& array, const py::object& mask, int device) {
+  Call call(array, mask, device);
+  const Shape shape{call.maps.count, runs_of(call.maps), sizeof(PowerSums) / sizeof(double)};
+  return call.fill<PowerSums>(Type::kFloat64, shape, [&](PowerSums* out) {
+    cuda::power_sums(call.maps, out, call.execution);
+  });
 }
 
 // The modes are (maps, ny, 2 (nx / 2 + 1)), as pairs of real numbers.

@@ -63,39 +63,32 @@ py::array fourier(const py::array& array, int ny, int nx, int rows, int columns,
                    Shape{out.step, out.step / rows, type.itemsize()}, out.first.data, memory);
 }
 
-py::array folded(const py::array& array, const Dense<int64_t>& rows, const Dense<int64_t>& columns,
-                 const py::array& filters, int ny, int nx) {
+py::array moduli(const py::array& array, const py::array& filters, int ny, int nx) {
   const Planes in = planes_of(array);
-  const auto are_below = [](const Dense<int64_t>& places, int64_t end) {
-    return std::all_of(places.data(), places.data() + places.size(),
-                       [=](int64_t i) { return 0 <= i && i < end; });
+  const auto spans = [&](int axis, int64_t n) {
+    return filters.shape(axis) == n || filters.shape(axis) == 2 * n;
   };
-  require(!in.first.is_real && are_below(rows, in.first.rows) &&
-              are_below(columns, in.first.columns) && lesser(ny, nx) > 0 &&
-              columns.size() % nx == 0 && filters.ndim() == 3 && filters.shape(1) == rows.size() &&
-              filters.shape(2) == columns.size() && (filters.flags() & py::array::c_style) &&
+  require(!in.first.is_real && lesser(ny, nx) > 0 && filters.ndim() == 3 && spans(1, ny) &&
+              spans(2, nx) && (filters.flags() & py::array::c_style) &&
               2 * filters.itemsize() == array.itemsize(),
           "the filters do not fit the modes");
-  bool are_in_order = true;
-  for (int64_t x = 0; x < columns.size(); ++x) are_in_order &= columns.data()[x] == x;
-  py::array result(array.dtype(), Shape{in.count, filters.shape(0), ny, nx});
+  py::array result(filters.dtype(), Shape{in.count, filters.shape(0), ny, nx});
   char* out = static_cast<char*>(result.mutable_data());
-  const int64_t step = result.strides(0);
-  cpu::FoldingJob job{in.first,
-                      rows.data(),
-                      are_in_order ? nullptr : columns.data(),
-                      rows.size(),
-                      columns.size(),
-                      filters.data(),
-                      int(filters.shape(0)),
-                      ny,
-                      nx,
-                      out};
-  const py::gil_scoped_release released;
-  for (int64_t i = 0; i < in.count; ++i) {
-    job.modes = in[i];
-    job.out = out + i * step;
-    cpu::kernels().fold(job);
+  const int64_t step = result.strides(0), n_filters = filters.shape(0), rows = filters.shape(1),
+                columns = filters.shape(2);
+  const void* weights = filters.data();
+  {
+    const py::gil_scoped_release released;
+    const bool is_double = in.first.is_double;
+    const cpu::FourierAxis along_x(nx), along_y(ny);
+    const cpu::ScratchPlane filtered(cpu::complex_plane(is_double, cpu::kFourierRows, nx)),
+        halfway(cpu::complex_plane(is_double, nx, ny)),
+        strip(cpu::complex_plane(is_double, ny, cpu::kFourierRows));
+    for (int64_t i = 0; i < in.count; ++i) {
+      cpu::kernels().moduli({in[i], rows, columns, weights, int(n_filters),
+                             along_x.job(filtered, halfway, true),
+                             along_y.job(halfway, strip, true), out + i * step});
+    }
   }
   return result;
 }
@@ -150,7 +143,7 @@ py::array band_sums(const py::array& first, const std::optional<py::array>& seco
 void bind_fourier(py::module_& module) {
   module.attr("MAX_RADIX") = cpu::kMaxRadix;
   module.def("fourier", fourier);
-  module.def("folded", folded);
+  module.def("moduli", moduli);
   module.def("band_sums", band_sums);
 }
 

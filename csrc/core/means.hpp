@@ -17,6 +17,12 @@ struct RunTotal {
   int64_t area;
 };
 
+// For the valid pixels of a run, the sums of (x - origin)^p for p = 0 ... 4. The origin is one of
+// them, so that a large mean costs no precision.
+struct PowerSums {
+  double origin, sums[5];
+};
+
 WLP_INLINE int runs_of(const Maps& maps) { return int(ceil_div<int64_t>(maps.pixels(), kMeanRun)); }
 
 // Maps that get their noise, if there is any, and then lose their means.

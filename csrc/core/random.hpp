@@ -24,19 +24,25 @@ WLP_INLINE void philox(typename L::Bits (&word)[4], uint64_t seed) {
   }
 }
 
-// -ln u, for u uniform in (0, 1] from the top 31 bits.
+// -ln(x / 2^31), for x >= 1.
 template <class L>
-WLP_INLINE typename L::Value exponential(typename L::Bits bits) {
+WLP_INLINE typename L::Value minus_log(typename L::Value x) {
   using Value = typename L::Value;
   using Bits = typename L::Bits;
-  // u 2^31 = m 2^e with m in [1 / sqrt 2, sqrt 2), and ln m = 2 atanh((m - 1) / (m + 1)).
+  // x = m 2^e with m in [1 / sqrt 2, sqrt 2), and ln m = 2 atanh((m - 1) / (m + 1)).
   constexpr uint32_t root_half = 0x3F3504F3u;
-  const Bits shifted = bit_cast<Bits>(L::from_signed((bits >> 1) | 1u)) - root_half;
+  const Bits shifted = bit_cast<Bits>(x) - root_half;
   const Value m = bit_cast<Value>((shifted & 0x7FFFFFu) + root_half);
   const Value octaves = L::from_signed(31u - (shifted >> 23));
   const Value s = (1.0f - m) / (1.0f + m), s2 = s * s;
   return octaves * 0.6931471805599453f +
          s * (2.0f + s2 * (float(2.0 / 3) + s2 * (0.4f + s2 * float(2.0 / 7))));
+}
+
+// -ln u, for u uniform in (0, 1] from the top 31 bits.
+template <class L>
+WLP_INLINE typename L::Value exponential(typename L::Bits bits) {
+  return minus_log<L>(L::from_signed((bits >> 1) | 1u));
 }
 
 // Two independent unit normals from two random words.

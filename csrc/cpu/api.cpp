@@ -103,10 +103,12 @@ void centre(const Centring& job, void* out, int64_t* areas, const Execution& exe
   if (parts.bands > 1) pass(false, true);
 }
 
-void smooth(const Maps& maps, const Smoothing& smoothing, void* out, const Execution& execution) {
+void smooth(const Maps& maps, const Smoothing& smoothing, const Weights& weights, void* out,
+            const Execution& execution) {
   const Partition parts = partition(maps.count, maps.ny, maps.nx);
-  run(parts.tasks(), execution,
-      [&](const Kernels& k, Tasks& tasks) { k.smooth(maps, smoothing, parts, tasks, out); });
+  run(parts.tasks(), execution, [&](const Kernels& k, Tasks& tasks) {
+    k.smooth(maps, smoothing, weights, parts, tasks, out);
+  });
 }
 
 void disc_means(const Maps& maps, const Disc& disc, void* out, const Execution& execution) {
@@ -130,7 +132,7 @@ void tally(const LevelJob& job, double* out, const Execution& execution) {
   }
 }
 
-void power_sums(const Maps& maps, double* out, const Execution& execution) {
+void power_sums(const Maps& maps, PowerSums* out, const Execution& execution) {
   const Partition parts = partition(maps.count, runs_of(maps), kMeanRun);
   run(parts.tasks(), execution,
       [&](const Kernels& k, Tasks& tasks) { k.power_sums(maps, parts, tasks, out); });

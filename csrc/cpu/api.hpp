@@ -22,16 +22,17 @@ void add_noise(const Maps& maps, const Noise& noise, void* out, const Execution&
 // out is (job.results(), ny, nx), and areas gets each one's number of valid pixels.
 void centre(const Centring& job, void* out, int64_t* areas, const Execution& execution);
 
-// out has the shape of the maps, and is NaN at their invalid pixels.
-void smooth(const Maps& maps, const Smoothing& smoothing, void* out, const Execution& execution);
+// out has the shape of the maps, and is NaN at their invalid pixels. Any weights multiply it.
+void smooth(const Maps& maps, const Smoothing& smoothing, const Weights& weights, void* out,
+            const Execution& execution);
 
 void disc_means(const Maps& maps, const Disc& disc, void* out, const Execution& execution);
 
 // out is (maps.count, job.row_length()).
 void tally(const LevelJob& job, double* out, const Execution& execution);
 
-// out is (count, runs of kMeanRun pixels, 4): the sums of x, x^2, x^3 and x^4.
-void power_sums(const Maps& maps, double* out, const Execution& execution);
+// out is (count, runs of kMeanRun pixels).
+void power_sums(const Maps& maps, PowerSums* out, const Execution& execution);
 
 void chi2(const Chi2Job& job, const Execution& execution);
 

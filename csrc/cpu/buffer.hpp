@@ -2,9 +2,10 @@
 // out-of-line code would be shared between instruction sets.
 #pragma once
 
-#include <new>
+#include <cstdlib>
 
 #include "core/portable.hpp"
+#include "cpu/memory.hpp"
 
 namespace wlpeaks::WLP_ISA {
 
@@ -15,19 +16,16 @@ class Buffer {
   explicit Buffer(int64_t size) { allocate_once(size); }
   Buffer(const Buffer&) = delete;
   Buffer& operator=(const Buffer&) = delete;
-  ~Buffer() { ::operator delete(memory_); }
+  ~Buffer() { std::free(data_); }
 
   // Does nothing when the buffer already has its memory.
   void allocate_once(int64_t size) {
-    if (memory_) return;
-    memory_ = ::operator new(size * sizeof(T) + 63);
-    data_ = reinterpret_cast<T*>((reinterpret_cast<std::uintptr_t>(memory_) + 63) / 64 * 64);
+    if (!data_) data_ = static_cast<T*>(cpu::allocate(size * sizeof(T)));
   }
 
   operator T*() const { return data_; }
 
  private:
-  void* memory_ = nullptr;
   T* data_ = nullptr;
 };
 

@@ -1,4 +1,4 @@
-// Maps less their means, and their moments. A small map is summed and centred while it is in the
+// Maps less their means. A small map is summed and centred while it is in the
 // cache.
 #pragma once
 
@@ -66,42 +66,6 @@ void centring_worker(const Centring& job, const cpu::CentringPass& pass,
       const int64_t end = lesser(int64_t(end_run) * kMeanRun, pixels);
       for (int64_t i = int64_t(first_run) * kMeanRun; i < end; ++i) {
         map[i] = less_mean(map[i], mean, fill);
-      }
-    });
-  }
-}
-
-// Writes the sums of x, x^2, x^3 and x^4 over each run. Pixel p is added to lane p % 16.
-template <class T>
-void power_sums_worker(const Maps& maps, const cpu::Partition& parts, cpu::Tasks& tasks,
-                       double* out) {
-  constexpr int lanes = 16, vectors = lanes / kLanes<double>;
-  using Narrow = Vector<T, kLanes<double> * sizeof(T)>;
-  const auto sum_run = [](const T* pixels, int count, double* totals) {
-    Doubles sums[4][vectors] = {};
-    T last[lanes] = {};
-    copy(last, pixels + count / lanes * lanes, count % lanes);
-    for (int i = 0; i < count; i += lanes) {
-      const T* from = i + lanes <= count ? pixels + i : last;
-      WLP_UNROLL
-      for (int v = 0; v < vectors; ++v) {
-        const Narrow stored = load<T, sizeof(Narrow)>(from + v * kLanes<double>);
-        const Doubles x = __builtin_convertvector(stored, Doubles), square = x * x;
-        sums[0][v] += x, sums[1][v] += square, sums[2][v] += square * x,
-            sums[3][v] += square * square;
-      }
-    }
-    for (int p = 0; p < 4; ++p) {
-      totals[p] = 0;
-      for (int i = 0; i < lanes; ++i) totals[p] += sums[p][i / kLanes<double>][i % kLanes<double>];
-    }
-  };
-  for (int64_t task; cpu::next_task(tasks, task);) {
-    parts.each(task, [&](int64_t map, int64_t first_run, int64_t end_run) {
-      for (int64_t run = first_run; run < end_run; ++run) {
-        sum_run(static_cast<const T*>(maps.data) + map * maps.pixels() + run * kMeanRun,
-                int(lesser<int64_t>(kMeanRun, maps.pixels() - run * kMeanRun)),
-                out + 4 * (map * parts.rows + run));
       }
     });
   }

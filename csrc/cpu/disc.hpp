@@ -1,6 +1,8 @@
-// Means within a disc, a row at a time. The columns' sums grow as the disc is crossed from its rim
-// to its middle, so a pixel costs four additions for each pixel of radius.
+// Means within a disc, a row at a time. Pixels share the sums of their columns, so each costs four
+// additions for each pixel of radius.
 #pragma once
+
+#include <initializer_list>
 
 #include "core/disc.hpp"
 #include "core/pixels.hpp"
@@ -16,14 +18,18 @@ class DiscAverager {
       : maps_(maps),
         disc_(disc),
         side_(2 * disc.radius + 1),
-        width_(ceil_div(maps.nx + side_, kLanes<T>) * kLanes<T> + kLanes<T>),
+        width_(ceil_div(maps.nx + side_, kStep) * kStep + kStep + kLanes<T>),
         source_(maps, no_noise_),
         values_(side_ * width_),
         valid_(side_ * width_),
-        columns_(width_),
+        columns_((disc.radius + 1) * width_),
         sums_(width_),
-        counts_(width_) {
+        counts_(width_),
+        rows_(side_) {
+    clear<T>(sums_, width_);
     clear<T>(values_, side_ * width_);
+    clear<T>(valid_, side_ * width_);
+    clear<T>(columns_, (disc.radius + 1) * width_);
   }
 
   void write_rows(int64_t map, int first_row, int end_row, T* out) {
@@ -43,6 +49,7 @@ class DiscAverager {
   }
 
  private:
+  static constexpr int kVectors = 4, kStep = kVectors * kLanes<T>;
   using Bits = std::conditional_t<sizeof(T) == 4, Words, Longs>;
 
   // The rows are a ring, and each has a margin of the radius on both sides.
@@ -52,49 +59,72 @@ class DiscAverager {
   bool load_row(int i) {
     const int radius = disc_.radius, nx = maps_.nx;
     const int64_t y = resolve_index(i, maps_.ny, disc_.periodic);
-    T* __restrict values = row_of(values_, i);
-    T* __restrict valid = row_of(valid_, i);
+    T* values = row_of(values_, i);
+    T* valid = row_of(valid_, i);
     T* const own = values + radius;
-    for (int x = y < 0 ? 0 : radius + nx; x < width_; ++x) values[x] = not_a_number<T>();
-    if (y >= 0) {
-      source_.read(y * nx, nx, own);
-      if (source_.mask()) hide_masked(source_.mask() + y * nx, nx, own);
-      for (int k = 0; k < radius; ++k) {
-        own[-1 - k] = disc_.periodic ? own[nx - 1 - k] : not_a_number<T>();
-        if (disc_.periodic) own[nx + k] = own[k];
-      }
+    if (y < 0) {
+      clear(values, width_);
+      clear(valid, width_);
+      return false;
     }
+    const T* from = source_.mask() ? nullptr : source_.in_place(y * nx, y * nx + nx + kLanes<T>);
+    if (!from) source_.read(y * nx, nx, sums_);
+    if (source_.mask()) hide_masked<T>(source_.mask() + y * nx, nx, sums_);
+    from = from ? from : sums_;
     const Vector<T> zero{};
-    Vector<T> count{};
-    for (int x = 0; x < width_; x += kLanes<T>) {
-      const Vector<T> pixel = load(values + x);
-      const auto has_data = holds_data<T>(pixel);
-      store(values + x, has_data ? pixel : zero);
-      store(valid + x, has_data ? zero + 1 : zero);
-      count += has_data ? zero + 1 : zero;
+    Vector<T> least = zero + 1, place;
+    for (int lane = 0; lane < kLanes<T>; ++lane) place[lane] = T(lane - nx);
+    for (int x = 0; x < nx; x += kLanes<T>, place += kLanes<T>) {
+      const Vector<T> pixel = place < 0 ? load(from + x) : zero;
+      const Vector<T> has_data = holds_data<T>(pixel) ? zero + 1 : zero;
+      least = smaller(least, has_data);
+      store(own + x, has_data > 0 ? pixel : zero);
+      store(valid + radius + x, place < 0 ? has_data : zero);
     }
-    for (int lane = 1; lane < kLanes<T>; ++lane) count[0] += count[lane];
-    return count[0] == nx + 2 * radius * disc_.periodic;
+    for (T* row : {own, valid + radius}) {
+      for (int k = 0; k < radius && disc_.periodic; ++k)
+        row[-1 - k] = row[nx - 1 - k], row[nx + k] = row[k];
+    }
+    return above(least, zero) == bits_below(kLanes<T>);
   }
 
+  // columns_ gets the columns' sums for each height, and then a pixel adds up those of its disc.
   WLP_NOINLINE void sum_discs(T* plane, int y, T* __restrict sums) {
-    const int radius = disc_.radius, nx = maps_.nx, width = int(width_);
+    const int radius = disc_.radius, nx = maps_.nx;
+    const int64_t width = width_;
+    const int32_t* heights = disc_.heights;
     T* __restrict columns = columns_;
-    copy<T>(columns, row_of(plane, y), width);
-    clear<T>(sums, width);
-    for (int dx = radius, height = 0; dx >= 0; --dx) {
-      while (height < disc_.heights[dx]) {
-        ++height;
-        const T *above = row_of(plane, y - height), *below = row_of(plane, y + height);
-        for (int x = 0; x < width; x += kLanes<T>) {
-          store(columns + x, load(columns + x) + (load(above + x) + load(below + x)));
-        }
-      }
-      const T *left = columns + radius - dx, *right = columns + radius + dx;
-      for (int x = 0; x < nx; x += kLanes<T>) {
-        store(sums + x, load(sums + x) + (dx ? load(left + x) + load(right + x) : load(left + x)));
+    const T** rows = rows_ + radius;
+    for (int dy = -radius, row = (y - radius + side_) % side_; dy <= radius; ++dy) {
+      rows[dy] = plane + row * width;
+      row = row + 1 < side_ ? row + 1 : 0;
+    }
+    for (int x = 0; x < nx + 2 * radius; x += kStep) {
+      Vector<T> sum[kVectors];
+      each_vector(x, [&](int v, int at) { store(columns + at, sum[v] = load(rows[0] + at)); });
+      for (int dy = 1; dy <= radius; ++dy) {
+        const T *above = rows[-dy], *below = rows[dy];
+        each_vector(x, [&](int v, int at) {
+          store(columns + dy * width + at, sum[v] += load(above + at) + load(below + at));
+        });
       }
     }
+    for (int x = 0; x < nx; x += kStep) {
+      Vector<T> sum[kVectors] = {};
+      for (int dx = radius; dx > 0; --dx) {
+        const T* middle = columns + heights[dx] * width + radius;
+        each_vector(
+            x, [&](int v, int at) { sum[v] += load(middle + at - dx) + load(middle + at + dx); });
+      }
+      const T* middle = columns + radius * width + radius;
+      each_vector(x, [&](int v, int at) { store(sums + at, sum[v] + load(middle + at)); });
+    }
+  }
+
+  template <class Visit>
+  static WLP_INLINE void each_vector(int x, Visit visit) {
+    WLP_UNROLL
+    for (int v = 0; v < kVectors; ++v) visit(v, x + v * kLanes<T>);
   }
 
   void divide(const T* pixels, const T* valid) {
@@ -115,6 +145,7 @@ class DiscAverager {
   const Noise no_noise_;
   Source<T> source_;
   Buffer<T> values_, valid_, columns_, sums_, counts_;
+  Buffer<const T*> rows_;
 };
 
 template <class T>

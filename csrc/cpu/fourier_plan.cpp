@@ -1,9 +1,11 @@
 #include "cpu/fourier_plan.hpp"
 
 #include <cmath>
+#include <cstdlib>
 #include <stdexcept>
 
 #include "cpu/kernels.hpp"
+#include "cpu/memory.hpp"
 
 namespace wlpeaks::cpu {
 
@@ -12,9 +14,8 @@ Plane complex_plane(bool is_double, int rows, int columns) {
   return {nullptr, is_double, false, rows, columns, 32 * ceil_div(columns, 16) + per_line};
 }
 
-ScratchPlane::ScratchPlane(const Plane& layout) : Plane(layout), memory(new char[bytes() + 63]) {
-  data = memory.get() + -std::uintptr_t(memory.get()) % 64;
-}
+ScratchPlane::ScratchPlane(const Plane& layout) : Plane(layout) { data = allocate(bytes()); }
+ScratchPlane::~ScratchPlane() { std::free(data); }
 
 FourierAxis::FourierAxis(int length) : places_(length), roots_(2 * size_t(length)) {
   int rest = length;
@@ -41,9 +42,12 @@ FourierAxis::FourierAxis(int length) : places_(length), roots_(2 * size_t(length
   }
 }
 
+FourierJob FourierAxis::job(const Plane& in, const Plane& out, bool inverse) const {
+  return {in, out, int(places_.size()), inverse, radices_.data(), places_.data(), roots_.data()};
+}
+
 void FourierAxis::transform(const Plane& in, const Plane& out, bool inverse) const {
-  kernels().fourier(
-      {in, out, int(places_.size()), inverse, radices_.data(), places_.data(), roots_.data()});
+  kernels().fourier(job(in, out, inverse));
 }
 
 }  // namespace wlpeaks::cpu

@@ -1,7 +1,6 @@
 // Two-dimensional discrete Fourier transforms, and the tables that they need.
 #pragma once
 
-#include <memory>
 #include <vector>
 
 #include "core/portable.hpp"
@@ -34,7 +33,8 @@ Plane complex_plane(bool is_double, int rows, int columns);
 // A plane with its own memory.
 struct ScratchPlane : Plane {
   explicit ScratchPlane(const Plane& layout);
-  std::unique_ptr<char[]> memory;
+  ScratchPlane(const ScratchPlane&) = delete;
+  ~ScratchPlane();
 };
 
 // out[k, y] = sum over x of in[y, x] exp(-2 pi i k x / length), or the inverse, for the rows of
@@ -48,20 +48,20 @@ struct FourierJob {
   const double* roots;  // cos and -sin of 2 pi j / length, for j < length.
 };
 
-// out[f, y, x] is the sum of modes[rows[i], columns[j]] filters[f, i, j] over i % ny = y, j % nx =
-// x.
-struct FoldingJob {
-  Plane modes;
-  const int64_t *rows, *columns;  // With no columns, they are all taken in order.
-  int64_t n_rows, n_columns;
+// As Transforms.moduli in Python, for one map.
+struct ModuliJob {
+  Plane modes;                // Half of the plane.
+  int64_t n_rows, n_columns;  // Once or twice ny and nx.
   const void* filters;
-  int n_filters, ny, nx;
+  int n_filters;
+  FourierJob along_x, along_y;  // From a strip of kFourierRows rows, and to a strip of columns.
   void* out;
 };
 
 class FourierAxis {
  public:
   explicit FourierAxis(int length);
+  FourierJob job(const Plane& in, const Plane& out, bool inverse) const;
   void transform(const Plane& in, const Plane& out, bool inverse) const;
 
  private:

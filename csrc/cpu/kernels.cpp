@@ -4,13 +4,15 @@
 #include "cpu/centring.hpp"
 #include "cpu/chi2.hpp"
 #include "cpu/disc.hpp"
-#include "cpu/folding.hpp"
 #include "cpu/fourier.hpp"
 #include "cpu/inspection.hpp"
+#include "cpu/moduli.hpp"
+#include "cpu/moments.hpp"
 #include "cpu/peaks.hpp"
 #include "cpu/smoothing.hpp"
 #include "cpu/tallies.hpp"
 #include "cpu/transforms.hpp"
+#include "mocks/haloes.hpp"
 
 namespace wlpeaks::WLP_ISA {
 namespace {
@@ -45,10 +47,10 @@ void centre(const Centring& job, const cpu::CentringPass& pass, const Partition&
   (job.maps.is_double ? centring_worker<double> : centring_worker<float>)(job, pass, parts, tasks);
 }
 
-void smooth(const Maps& maps, const Smoothing& how, const Partition& parts, Tasks& tasks,
-            void* out) {
-  maps.is_double ? smooth_worker(maps, how, parts, tasks, static_cast<double*>(out))
-                 : smooth_worker(maps, how, parts, tasks, static_cast<float*>(out));
+void smooth(const Maps& maps, const Smoothing& how, const Weights& weights, const Partition& parts,
+            Tasks& tasks, void* out) {
+  maps.is_double ? smooth_worker(maps, how, weights, parts, tasks, static_cast<double*>(out))
+                 : smooth_worker(maps, how, weights, parts, tasks, static_cast<float*>(out));
 }
 
 void disc_means(const Maps& maps, const Disc& disc, const Partition& parts, Tasks& tasks,
@@ -61,7 +63,7 @@ void tally(const LevelJob& job, const Partition& parts, Tasks& tasks, double* ou
   (job.maps.is_double ? tally_worker<double> : tally_worker<float>)(job, parts, tasks, out);
 }
 
-void power_sums(const Maps& maps, const Partition& parts, Tasks& tasks, double* out) {
+void power_sums(const Maps& maps, const Partition& parts, Tasks& tasks, PowerSums* out) {
   (maps.is_double ? power_sums_worker<double> : power_sums_worker<float>)(maps, parts, tasks, out);
 }
 
@@ -69,8 +71,8 @@ void fourier(const cpu::FourierJob& job) {
   job.in.is_double ? RowTransform<double>(job).transform() : RowTransform<float>(job).transform();
 }
 
-void fold_as(const cpu::FoldingJob& job) {
-  (job.modes.is_double ? fold<double> : fold<float>)(job);
+void moduli(const cpu::ModuliJob& job) {
+  (job.modes.is_double ? filtered_moduli<double> : filtered_moduli<float>)(job);
 }
 
 template <class T>
@@ -87,8 +89,8 @@ bool inspect(const Maps& maps, double large) {
 }  // namespace
 
 extern const cpu::Kernels kKernels;
-const cpu::Kernels kKernels = {count,   catalogue,   degrade,  add_noise,  centre,
-                               smooth,  disc_means,  tally,    power_sums, fourier,
-                               fold_as, chi2_worker, fits_sum, inspect};
+const cpu::Kernels kKernels = {count,  catalogue,    degrade,     add_noise,  centre,
+                               smooth, disc_means,   tally,       power_sums, fourier,
+                               moduli, paint_haloes, chi2_worker, fits_sum,   inspect};
 
 }  // namespace wlpeaks::WLP_ISA

@@ -11,6 +11,7 @@
 #include "core/means.hpp"
 #include "core/smoothing.hpp"
 #include "cpu/fourier_plan.hpp"
+#include "mocks/paint.hpp"
 
 namespace wlpeaks::cpu {
 
@@ -74,12 +75,14 @@ struct Kernels {
   void (*degrade)(const Maps&, int factor, const Partition&, Tasks&, void* out);
   void (*add_noise)(const Maps&, const Noise&, const Partition&, Tasks&, void* out);
   void (*centre)(const Centring&, const CentringPass&, const Partition&, Tasks&);
-  void (*smooth)(const Maps&, const Smoothing&, const Partition&, Tasks&, void* out);
+  void (*smooth)(const Maps&, const Smoothing&, const Weights&, const Partition&, Tasks&,
+                 void* out);
   void (*disc_means)(const Maps&, const Disc&, const Partition&, Tasks&, void* out);
   void (*tally)(const LevelJob&, const Partition&, Tasks&, double* out);
-  void (*power_sums)(const Maps&, const Partition&, Tasks&, double* out);
+  void (*power_sums)(const Maps&, const Partition&, Tasks&, PowerSums* out);
   void (*fourier)(const FourierJob&);
-  void (*fold)(const FoldingJob&);
+  void (*moduli)(const ModuliJob&);
+  void (*paint)(const mocks::Painting&);
   void (*chi2)(const Chi2Job&, Tasks&);
   uint32_t (*fits_sum)(const uint8_t* bytes, int64_t words);
   bool (*may_hold_fills)(const Maps&, double large);

@@ -310,16 +310,38 @@ WLP_INLINE V slide(V a, V b) {
 #endif
 }
 
-// table[i] for the index i in each lane, which is below `size`. Whole vectors of the table are
+WLP_INLINE Doubles widened(const double* from) { return load(from); }
+WLP_INLINE Doubles widened(const float* from) {
+#if defined(__x86_64__) && WLP_VECTOR_BYTES == 64
+  return _mm512_cvtps_pd((load<float, 32>(from)));  // GCC would convert it in halves.
+#elif defined(__x86_64__) && WLP_VECTOR_BYTES == 32
+  return _mm256_cvtps_pd((load<float, 16>(from)));
+#else
+  return load_as<double>(from);
+#endif
+}
+
+// table[i] for the index i in each lane.
+template <class T>
+WLP_INLINE Vector<T> gather(const T* table, Indices<T> at) {
+#if defined(__x86_64__) && WLP_VECTOR_BYTES == 64 && !defined(WLP_EMULATED_INTRINSICS)
+  if constexpr (sizeof(T) == 4) return _mm512_i32gather_ps(__m512i(at), table, 4);
+#elif defined(__x86_64__) && WLP_VECTOR_BYTES == 32
+  if constexpr (sizeof(T) == 4) return _mm256_i32gather_ps(table, __m256i(at), 4);
+#endif
+  Vector<T> found;
+  WLP_UNROLL
+  for (int i = 0; i < kLanes<T>; ++i) found[i] = table[at[i]];
+  return found;
+}
+
+// The same for indices below `size`. Whole vectors of the table are
 // read.
 template <int size, class T>
 WLP_INLINE Vector<T> look_up(const T* table, Indices<T> at) {
   constexpr int lanes = kLanes<T>;
   if constexpr (kVectorBytes == 16 || size > 8 * lanes) {
-    Vector<T> found;
-    WLP_UNROLL
-    for (int i = 0; i < lanes; ++i) found[i] = table[at[i]];
-    return found;
+    return gather(table, at);
   } else if constexpr (size > (kVectorBytes == 64 ? 2 : 1) * lanes) {
     return (at & size / 2) != 0 ? look_up<size / 2>(table + size / 2, at)
                                 : look_up<size / 2>(table, at);

@@ -292,8 +292,8 @@ class Smoother {
 };
 
 template <class T>
-void smooth_worker(const Maps& maps, const Smoothing& smoothing, const cpu::Partition& parts,
-                   cpu::Tasks& tasks, T* out) {
+void smooth_worker(const Maps& maps, const Smoothing& smoothing, const Weights& weights,
+                   const cpu::Partition& parts, cpu::Tasks& tasks, T* out) {
   constexpr int rows = Smoother<T>::kRows;
   const int64_t nx = maps.nx;
   const Noise no_noise;
@@ -305,7 +305,7 @@ void smooth_worker(const Maps& maps, const Smoothing& smoothing, const cpu::Part
       for (int y = first_row; y < end_row; y += rows) {
         T* to = out + map * maps.pixels() + y * nx;
         const bool fits = (end_row - y - rows) * nx >= kLanes<T>;
-        smoother.write_rows(y, fits ? to : spare, nx);
+        smoother.write_rows(y, fits ? to : spare, nx, weights);
         if (!fits) copy<T>(to, spare, lesser(rows, end_row - y) * nx);
       }
     });

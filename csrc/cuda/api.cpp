@@ -223,10 +223,12 @@ void add_galaxies(const Maps& maps, const Noise& noise, const Galaxies& galaxies
   session.finish();
 }
 
-void power_sums(const Maps& maps, double* out, const Execution& execution) {
-  const Session session(execution);
-  launch_power_sums(maps, out, session.queue());
-  session.finish();
+void power_sums(const Maps& maps, PowerSums* out, const Execution& execution) {
+  Session session(execution);
+  over_results(session, maps, {}, out, runs_of(maps) * sizeof *out, 0,
+               [&](const Maps& part, const Noise&, void* to, void*, const Queue& queue) {
+                 launch_power_sums(part, static_cast<PowerSums*>(to), queue);
+               });
 }
 
 void band_sums(const BandSums& job, double* out, const Execution& execution) {

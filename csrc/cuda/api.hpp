@@ -98,6 +98,7 @@ void add_noise(const Maps& maps, const Noise& noise, void* out, const Execution&
 void smooth(const Maps& maps, const Smoothing& smoothing, void* out, const Execution& execution);
 void disc_means(const Maps& maps, const Disc& disc, void* out, const Execution& execution);
 void tally(const LevelJob& job, double* out, const Execution& execution);
+void power_sums(const Maps& maps, PowerSums* out, const Execution& execution);
 void chi2(const Chi2Job& job, const Execution& execution);
 
 // Calls make_columns with the number of peaks, and fills the columns that it returns: rows, columns
@@ -131,9 +132,6 @@ struct Galaxies {
 // The maps hold both components of each pixel's shear.
 void add_galaxies(const Maps& maps, const Noise& noise, const Galaxies& galaxies, void* out,
                   const Execution& execution);
-
-// out is (count, runs of kMeanRun pixels, 4): the sums of x, x^2, x^3 and x^4.
-void power_sums(const Maps& maps, double* out, const Execution& execution);
 
 // As cpu::Bands, for half planes of modes of the real maps that `shape` describes.
 struct BandSums {

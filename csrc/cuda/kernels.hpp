@@ -49,7 +49,7 @@ void launch_mix(const Mixture& mixture, void* out, const Queue& queue);
 void launch_densify(const Strided& array, int64_t size, int bytes, void* out, const Queue& queue);
 
 void launch_tally(const LevelJob& job, double* out, const Queue& queue);
-void launch_power_sums(const Maps& maps, double* out, const Queue& queue);
+void launch_power_sums(const Maps& maps, PowerSums* out, const Queue& queue);
 void launch_band_sums(const BandSums& job, double* out, const Queue& queue);
 void launch_chi2(const Chi2Job& job, const Queue& queue);
 

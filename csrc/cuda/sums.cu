@@ -4,23 +4,41 @@
 namespace wlpeaks::cuda {
 namespace {
 
+// Each lane sums about its own first valid pixel, and the warp then takes the highest as its
+// origin.
 template <class T>
-__global__ void power_sums_kernel(Maps maps, double* out) {
+__global__ void power_sums_kernel(Maps maps, PowerSums* out) {
   for_each_part(maps.count, runs_of(maps), [&](int64_t map, int run) {
-    double sums[4] = {};
+    double origin = -DBL_MAX, sums[5] = {};
     for_each_quad_of_run(maps.pixels(), run, [&](int64_t first, int count) {
       const Quad<T> pixels = read_quad(pixels_of<T>(maps, map) + first, count);
       WLP_UNROLL
-      for (const double x : pixels.at) {
-        const double square = x * x;
-        sums[0] += x, sums[1] += square, sums[2] += square * x, sums[3] += square * square;
+      for (int i = 0; i < 4; ++i) {
+        const T pixel = i < count ? checked(maps, map, first + i, pixels.at[i]) : not_a_number<T>();
+        if (pixel != pixel) continue;
+        origin = sums[0] ? origin : pixel;
+        const double x = pixel - origin, square = x * x;
+        sums[0] += 1, sums[1] += x, sums[2] += square, sums[3] += square * x,
+            sums[4] += square * square;
       }
     });
+    double shared = origin;
     WLP_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      const double sum = sum_over_warp(sums[i]);
-      if (lane_index() == 0) out[4 * (map * runs_of(maps) + run) + i] = sum;
+    for (int half = 16; half > 0; half /= 2)
+      shared = greater(shared, __shfl_down_sync(kAllLanes, shared, half));
+    shared = __shfl_sync(kAllLanes, shared, 0);
+    // The binomial theorem, as repeated steps of Pascal's triangle.
+    const double shift = sums[0] ? origin - shared : 0;
+    WLP_UNROLL
+    for (int first = 1; first < 5; ++first) {
+      WLP_UNROLL
+      for (int p = 4; p >= first; --p) sums[p] += shift * sums[p - 1];
     }
+    PowerSums total{};
+    WLP_UNROLL
+    for (int p = 0; p < 5; ++p) total.sums[p] = sum_over_warp(sums[p]);
+    total.origin = total.sums[0] ? shared : 0;
+    if (lane_index() == 0) out[map * runs_of(maps) + run] = total;
   });
 }
 
@@ -53,7 +71,7 @@ __global__ void band_sums_kernel(BandSums job, double* out) {
 
 }  // namespace
 
-void launch_power_sums(const Maps& maps, double* out, const Queue& queue) {
+void launch_power_sums(const Maps& maps, PowerSums* out, const Queue& queue) {
   launch(maps.is_double ? power_sums_kernel<double> : power_sums_kernel<float>,
          warp_for_each(maps.count * runs_of(maps)), queue, maps, out);
 }

@@ -23,14 +23,23 @@ struct HaloClass {
 struct Fields {
   const float* gaussian;  // (shells, side, side): the logarithm of each shell's density.
   const double* variance;
+  const float* highest;
   int shells, side;
 };
 
 // Haloes are a Poisson process of intensity expected * exp(b g - b^2 variance / 2). It is drawn by
 // thinning candidates that depend on the seed, realisation and key alone, so that similar
 // cosmologies share most of their haloes.
-void paint_haloes(float* map, int side, const HaloClass* classes, int64_t count,
-                  const Fields& fields, const float* profiles, uint64_t seed, uint32_t realisation);
+struct Painting {
+  float* map;
+  int side;
+  const HaloClass* classes;
+  int64_t n_classes;
+  Fields fields;
+  const float* profiles;
+  uint64_t seed;
+  uint32_t realisation;
+};
 
 // Interpolates bilinearly between pixel centres.
 void enlarge(const float* coarse, int coarse_side, float* map, int side);

@@ -116,8 +116,25 @@ uint64_t run(Choices choose) {
   digest.add(areas);
 
   out = std::vector<T>(size);
-  cpu::smooth(maps, smoothing, out.data(), execution);
+  cpu::smooth(maps, smoothing, search.weights, out.data(), execution);
   digest.add(out);
+
+  std::vector<int32_t> heights(1 + choose(12));
+  for (int i = 0, radius = int(heights.size()) - 1; i <= radius; ++i)
+    heights[i] = radius - i * i / (radius + 1);
+  cpu::disc_means(maps, {heights.data(), heights[0], periodic}, out.data(), execution);
+  digest.add(out);
+
+  std::vector<T> thresholds(choose(2) ? 1 + choose(40) : 200 + choose(200));
+  for (size_t i = 0; i < thresholds.size(); ++i) thresholds[i] = T(i) * levels / thresholds.size();
+  const LevelJob job{maps, thresholds.data(), int(thresholds.size()), Tallied(choose(4)), periodic};
+  std::vector<double> tallies(maps.count * job.row_length());
+  cpu::tally(job, tallies.data(), execution);
+  digest.add(tallies);
+
+  std::vector<PowerSums> sums(maps.count * runs_of(maps));
+  cpu::power_sums(maps, sums.data(), execution);
+  for (const PowerSums& run : sums) digest.add(std::vector<double>(run.sums, run.sums + 5));
 
   const bool is_real = choose(2);
   const int length = (1 + choose(127)) * (1 + choose(12));

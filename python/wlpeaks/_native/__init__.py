@@ -13,7 +13,6 @@ from wlpeaks._native.arguments import (
     Minima,
     Noise,
     Tallied,
-    Transforms,
     Weights,
     Where,
 )
@@ -49,6 +48,7 @@ from wlpeaks._native.resident import (
     planes,
     sent,
 )
+from wlpeaks._native.transforms import Transforms
 from wlpeaks._types import Array
 
 __all__ = [
@@ -191,13 +191,18 @@ def smooth(
     *,
     mask: Any = None,
     boundary: str = "drop",
+    weights: Weights | None = None,
     threads: int | None = None,
     device: Any = None,
 ) -> Any:
-    """The weighted mean of the valid pixels, for a separable filter's taps at 0, 1, 2, ... pixels."""
+    """The weighted mean of the valid pixels, for a separable filter's taps at 0, 1, 2, ... pixels.
+
+    The result is multiplied by any `weights`.
+    """
     native, where = engine = choose(device, threads, maps)
-    how = (taps, is_periodic(boundary), where)
-    return over_maps(engine, lambda batch, mask, _: native.smooth(batch, mask, *how), maps, mask)
+    how = (taps, is_periodic(boundary), where, *([weights] if native is _cpu else []))
+    means = over_maps(engine, lambda b, mask, _: native.smooth(b, mask, *how), maps, mask)
+    return means if native is _cpu or weights is None else mixed(Term(means), weights=weights)
 
 
 def disc_means(
@@ -231,11 +236,12 @@ def tally(
     return over_maps(engine, lambda batch, mask, _: native.tally(batch, mask, *how), maps, mask)
 
 
-def power_sums(maps: Array | Resident, threads: int | None = None) -> Array | Resident:
-    """(n, parts, 4): the sums of x, x^2, x^3 and x^4 over parts of each map, in float64."""
-    if is_resident(maps):
-        return cuda_module().power_sums(maps)
-    return _cpu.power_sums(maps, threads or 0)
+def power_sums(
+    maps: Any, *, mask: Any = None, threads: int | None = None, device: Any = None
+) -> Any:
+    """(..., parts, 6): for parts of each map, an origin and the sums of (x - origin)^p, p = 0 ... 4."""
+    native, where = engine = choose(device, threads, maps)
+    return over_maps(engine, lambda b, mask, _: native.power_sums(b, mask, where), maps, mask)
 
 
 def _by_rows(array: Array) -> Array:
@@ -248,11 +254,9 @@ def fourier(maps: Array, shape: Sequence[int], kept: Sequence[int], inverse: boo
     return _cpu.fourier(_by_rows(maps), shape[0], shape[1], kept[0], kept[1], inverse)
 
 
-def folded(
-    modes: Array, rows: Array, columns: Array, filters: Array, shape: tuple[int, ...]
-) -> Array:
-    """As `Transforms.folded`."""
-    return _cpu.folded(_by_rows(modes), rows, columns, filters, shape[0], shape[1])
+def moduli(modes: Array, filters: Array, shape: tuple[int, ...]) -> Array:
+    """As `Transforms.moduli`."""
+    return _cpu.moduli(_by_rows(modes), filters, shape[0], shape[1])
 
 
 def band_sums(first: Array, second: Array | None, nx: int, modes: Array, ends: list[int]) -> Array:

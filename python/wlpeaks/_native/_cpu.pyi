@@ -34,7 +34,13 @@ def find_peaks(
 def degrade(maps: _Array, mask: _Array | None, factor: int, threads: int, /) -> _Array: ...
 def add_noise(maps: _Array, noise: _Noise | None, threads: int, /) -> _Array: ...
 def smooth(
-    maps: _Array, mask: _Array | None, taps: ArrayLike, periodic: bool, threads: int, /
+    maps: _Array,
+    mask: _Array | None,
+    taps: ArrayLike,
+    periodic: bool,
+    threads: int,
+    weights: tuple[_Array, int, int] | None,
+    /,
 ) -> _Array: ...
 def disc_means(
     maps: _Array, mask: _Array | None, heights: _Array, periodic: bool, threads: int, /
@@ -48,13 +54,11 @@ def tally(
     threads: int,
     /,
 ) -> _Array: ...
-def power_sums(maps: _Array, threads: int, /) -> _Array: ...
+def power_sums(maps: _Array, mask: _Array | None, threads: int, /) -> _Array: ...
 def fourier(
     maps: _Array, ny: int, nx: int, rows: int, columns: int, inverse: bool, /
 ) -> _Array: ...
-def folded(
-    modes: _Array, rows: _Array, columns: _Array, filters: _Array, ny: int, nx: int, /
-) -> _Array: ...
+def moduli(modes: _Array, filters: _Array, ny: int, nx: int, /) -> _Array: ...
 def centre(
     maps: _Array, mask: _Array | None, noise: _Noise | None, fill: float, threads: int, /
 ) -> tuple[_Array, _Array]: ...
@@ -74,6 +78,7 @@ def paint_map(
     classes: _Array,
     gaussian: _Array,
     variance: _Array,
+    highest: _Array,
     profiles: _Array,
     seed: int,
     realisation: int,

@@ -2,7 +2,7 @@
 
 import math
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
@@ -82,29 +82,6 @@ class Weights(NamedTuple):
 
     def times(self, maps: Array) -> Array:
         return maps * self.padded[:-_SLACK].reshape(maps.shape[-2:])
-
-
-class Transforms(Protocol):
-    """Fourier transforms and sums of batches, as one array library does them on one device."""
-
-    xp: Any
-
-    def table(self, array: Array) -> Any:
-        """A part of a plan, as the library's array."""
-
-    def fft2(self, maps: Any, shape: tuple[int, ...]) -> Any:
-        """Of maps (n, ny, nx), padded with zeros to the shape."""
-
-    def ifft2(self, modes: Any) -> Any:
-        """Over the last two axes."""
-
-    def folded(
-        self, modes: Any, rows: Array, columns: Array, filters: Array, shape: tuple[int, ...]
-    ) -> Any:
-        """(n, filters, *shape): modes[:, rows, columns] times each filter, summed over tiles of the shape."""
-
-    def total(self, maps: Any) -> Any:
-        """The sum over all axes but the first, in float64."""
 
 
 class Tallied(IntEnum):

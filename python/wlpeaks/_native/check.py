@@ -68,6 +68,8 @@ def _levels(maps: Array, mask: Array, boundary: str, device: str) -> Results:
             ("cells", kinds.CELLS),
         ]:
             yield name, _native.tally(maps, thresholds, kind, **how, device=device)
+    origins, count, first, second, *_ = _native.power_sums(maps, mask=mask, device=device).T
+    yield "moments", second + origins * (2 * first + origins * count)
     yield "connected parts", _native.tally(maps, _EDGES / 4, kinds.COMPONENTS, **how)
 
 
@@ -79,7 +81,6 @@ def _steps(maps: Array, mask: Array, gpu: int | None) -> Results:
     yield "centring", areas
     terms = _native.Term(centred, 0.25, 1), _native.Term(centred, -3, 0)
     yield "mixing", _native.mixed(*terms, weights=_native.Weights.of(maps[1]))
-    yield "moments", _native.download([_native.power_sums(centred)])[0].sum(axis=1)[:, 1:]
     yield "conversion", maps.astype(float) if gpu is None else borrowed(placed, as_double=True)
 
     (pixels,) = _native.download([centred])

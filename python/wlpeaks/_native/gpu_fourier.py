@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from wlpeaks._native.arguments import Transforms
 from wlpeaks._native.devices import cuda_module, current
 from wlpeaks._native.resident import Resident, constant, sent
+from wlpeaks._native.transforms import Transforms
 from wlpeaks._types import Array
 
 MODES_A_SUM = 1024  # A warp takes so many.
@@ -65,30 +65,13 @@ def _as_complex(xp: Any, pairs: Resident) -> Any:
 
 class _OnGpu(Transforms):
     def __init__(self, xp: Any, gpu: int) -> None:
-        self.xp = xp
+        super().__init__(xp)
         self._gpu = gpu
 
     resident = staticmethod(_as_pairs)
 
     def table(self, array: Array) -> Any:
         return self.xp.from_dlpack(constant(array, self._gpu))
-
-    def fft2(self, maps: Any, shape: tuple[int, ...]) -> Any:
-        return self.xp.fft.fft2(maps, shape)
-
-    def ifft2(self, modes: Any) -> Any:
-        return self.xp.fft.ifft2(modes)
-
-    def folded(
-        self, modes: Any, rows: Array, columns: Array, filters: Array, shape: tuple[int, ...]
-    ) -> Any:
-        products = modes[:, None, self.table(rows)][..., self.table(columns)] * self.table(filters)
-        ny, nx = shape
-        tiles = products.reshape(len(modes), len(filters), len(rows) // ny, ny, -1, nx)
-        return tiles.sum((2, 4))
-
-    def total(self, maps: Any) -> Any:
-        return maps.reshape(len(maps), -1).sum(1, dtype=self.xp.float64)
 
 
 @contextmanager

@@ -84,10 +84,9 @@ class Maps:
         """The pixels on their device, with NaN alone where there are no data."""
         pixels = self._noisy
         if self.taps is not None:
-            pixels = _native.smooth(
-                pixels, self.taps, mask=self.mask, boundary=self.grid.boundary, **self.where
-            )
-        elif self.has_blanks or self.mask is not None:
+            how: dict[str, Any] = {"mask": self.mask, "boundary": self.grid.boundary, **self.where}
+            return _native.smooth(pixels, self.taps, weights=self.weights, **how)
+        if self.has_blanks or self.mask is not None:
             pixels = _native.degrade(pixels, 1, mask=self.mask, **self.where)
         if self.weights is None:
             return pixels

@@ -43,19 +43,18 @@ def rfft2(maps: Array) -> Array:
     return _transform(maps, (ny, nx), (ny, nx // 2 + 1))
 
 
+def hartley(maps: Array) -> Array:
+    """The real part of the transform of real maps, less its imaginary part."""
+    modes = _transform(maps, maps.shape[1:], maps.shape[1:])
+    return modes.real - modes.imag
+
+
 class _OnCpu(_native.Transforms):
-    xp = np
-    folded = staticmethod(_native.folded)
+    def rfft2(self, maps: Array, shape: tuple[int, ...]) -> Array:
+        return _transform(maps, shape, (shape[0], shape[1] // 2 + 1))
 
-    def table(self, array: Array) -> Array:
-        return array
-
-    def fft2(self, maps: Array, shape: tuple[int, ...]) -> Array:
-        return _transform(maps, shape, shape)
-
-    def ifft2(self, modes: Array) -> Array:
-        shape = modes.shape[-2:]
-        return _transform(modes.reshape(-1, *shape), shape, shape, True).reshape(modes.shape)
+    def moduli(self, modes: Array, filters: Array, shape: tuple[int, ...]) -> Array:
+        return (_native.moduli if is_native(shape) else super().moduli)(modes, filters, shape)
 
     def total(self, maps: Array) -> Array:
         # Rows are short enough for single precision, and each is summed alike in any batch.
@@ -66,7 +65,7 @@ class _OnCpu(_native.Transforms):
         )
 
 
-ON_CPU = _OnCpu()
+ON_CPU = _OnCpu(np)
 
 
 def convolved(maps: Array, response: Array, shape: tuple[int, ...]) -> Array:
@@ -100,7 +99,7 @@ def response_of(kernel: Array, shape: tuple[int, int]) -> Array:
     offsets = np.arange(len(kernel)) - len(kernel) // 2
     wrapped = np.zeros(shape, complex)
     np.add.at(wrapped, (offsets[:, None] % shape[0], offsets % shape[1]), kernel)
-    return np.ascontiguousarray(ON_CPU.fft2(wrapped[None], shape)[0])
+    return np.ascontiguousarray(_transform(wrapped[None], shape, shape)[0])
 
 
 def with_kernel(maps: Array, kernel: Array, boundary: str) -> Array:

@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from wlpeaks._native.transforms import harmonics
 from wlpeaks._types import Array
 
 WIDTH = 0.8  # In units of the scale.
 _WAVENUMBER = 3 * np.pi / 4
+_REACH = 6
 
 
 def slant(orientations: int) -> float:
@@ -20,18 +22,16 @@ def _envelope(ky: Array, kx: Array, scale: float, angle: float, slant: float, k:
     """The transform of the Gaussian times exp(i k x), with the aliases that pixels give it."""
     sigma = WIDTH * scale
     cos, sin = math.cos(angle), math.sin(angle)
+    aliases = 2 * np.pi * np.array([[-1], [0], [1]])
+    ys, xs = sigma * (ky + aliases - k * sin), sigma * (kx + aliases - k * cos)
+    if slant == 1:
+        return np.outer(*(np.exp(-(own**2) / 2).sum(axis=0) for own in (ys, xs)))
     total = np.zeros((len(ky), len(kx)))
-    reach = k + 6 * max(slant, 1) / sigma
-    for turns in product((-1, 0, 1), repeat=2):
-        y, x = (own + 2 * np.pi * n for own, n in zip((ky, kx), turns, strict=True))
-        rows, columns = np.abs(y) < reach, np.abs(x) < reach
-        y, x = y[rows, None] - k * sin, x[columns] - k * cos
-        if slant == 1:
-            values = np.exp(-((sigma * y) ** 2) / 2) * np.exp(-((sigma * x) ** 2) / 2)
-        else:
-            along, across = x * cos + y * sin, (y * cos - x * sin) / slant
-            values = np.exp(-(sigma**2) * (along**2 + across**2) / 2)
-        total[np.ix_(rows, columns)] += values
+    for y, x in product(ys, xs):
+        rows, columns = (np.abs(own) < _REACH * max(slant, 1) for own in (y, x))
+        y, x = y[rows, None], x[columns]
+        along, across = x * cos + y * sin, (y * cos - x * sin) / slant
+        total[np.ix_(rows, columns)] += np.exp(-(along**2 + across**2) / 2)
     return total
 
 
@@ -64,8 +64,6 @@ class Band(NamedTuple):
     aliases together then gives the samples of the response.
     """
 
-    rows: Array  # Which modes, in the order of a transform of the cropped size.
-    columns: Array
     wavelets: Array  # (orientations, rows, columns), scaled for an inverse transform of `shape`.
     shape: tuple[int, ...]
 
@@ -80,13 +78,12 @@ class Band(NamedTuple):
         dtype: Any,
     ) -> "Band":
         """For a periodic `field` of pixels, whose modes are known on the grid `source`."""
-        places, wavenumbers, are_known = [], [], []
+        wavenumbers, are_known = [], []
         for side, known, wanted in zip(field, source, shape, strict=True):
-            size = wanted if wanted >= known else 2 * wanted
-            harmonics = (np.arange(size) + size // 2) % size - size // 2
-            places.append(harmonics % known)
-            wavenumbers.append(2 * np.pi * harmonics / side)
-            are_known.append((-known <= 2 * harmonics) & (2 * harmonics < known))
+            k = harmonics(wanted if wanted >= known else 2 * wanted)
+            wavenumbers.append(2 * np.pi * k / side)
+            are_known.append((-known <= 2 * k) & (2 * k < known))
         wavelets = morlet(wavenumbers[0], wavenumbers[1], scale, orientations)
         wavelets *= np.outer(*are_known) * (math.prod(shape) / math.prod(source))
-        return cls(places[0], places[1], wavelets.astype(dtype), shape)
+        wavelets[np.abs(wavelets) < 1e-12] = 0  # Products that underflow are slow.
+        return cls(wavelets.astype(dtype), shape)

@@ -32,14 +32,18 @@ class Moments(NativeStatistic):
         return [Curve("central moment", slice(3), "order", ["2", "3", "4"])]
 
     def measured(self, *fields: Maps) -> Part:
-        centred, area = fields[0].centred
-        return from_arrays(
-            _central_moments, _native.power_sums(centred, fields[0].where["threads"]), area
-        )
+        maps = fields[0].placed.settled()
+        sums = _native.power_sums(maps.source, mask=maps.mask, **maps.where)
+        return from_arrays(_central_moments, sums)
 
 
-def _central_moments(sums: Array, area: Array) -> Measured:
-    # The mean that was taken out is rounded to the maps' precision, which leaves this offset.
-    offset, second, third, fourth = sums.sum(axis=1).T / np.maximum(area, 1)
-    moments = second - offset**2, third - 3 * offset * second, fourth - 4 * offset * third
-    return Measured.of(np.column_stack(moments), area)
+def _central_moments(parts: Array) -> Measured:
+    """Each part has its sums about an origin of its own. The binomial theorem moves them to the mean."""
+    origins, *sums = np.moveaxis(parts, -1, 0)
+    area = sums[0].sum(axis=1)
+    pixels = np.maximum(area, 1)[:, None]
+    shifts = origins - (origins * sums[0] + sums[1]).sum(axis=1, keepdims=True) / pixels
+    for first in range(1, 5):
+        for p in range(4, first - 1, -1):
+            sums[p] = sums[p] + shifts * sums[p - 1]
+    return Measured.of(np.sum(sums[2:], axis=2).T / pixels, area.astype(np.int64))

@@ -5,12 +5,12 @@ Nothing here changes a result.
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from wlpeaks import _native
+from wlpeaks._runtime.memory import keep_freed_memory
 from wlpeaks.forward.model import ForwardModel
 from wlpeaks.sky.batches import Maps
 from wlpeaks.statistics.fields import Field, FieldMaker, field_maker
@@ -25,16 +25,6 @@ _UNLIMITED = 2**62
 def _lineage(model: ForwardModel, field: Field | None) -> list[Field]:
     """The field, after those that it is made from."""
     return [] if field is None else [*_lineage(model, field_maker(model, field).parent), field]
-
-
-@cache
-def _keep_freed_memory() -> None:
-    """Stop glibc from giving a batch's arrays back to the system, and faulting them in again.
-
-    That is a third of the time on small maps. It keeps twice the largest block that it has freed, up
-    to 64 MB (M_MMAP_THRESHOLD in mallopt(3)), and this block is never touched.
-    """
-    np.empty(2**25 - 2**16, np.uint8)
 
 
 class _Stage(NamedTuple):
@@ -88,13 +78,18 @@ class Measurer(Plan):
 
     def __init__(self, statistics: Sequence[Summary], model: ForwardModel) -> None:
         super().__init__(statistics, model)
-        _keep_freed_memory()
+        keep_freed_memory()
         self._measures = [type(group[0]).together(group) for group in self.groups]
         planned = [statistic for group in self.groups for statistic in group]
         blocks = blocks_of(planned)
         self._columns = np.r_[tuple(blocks[statistic.name] for statistic in statistics)]
         self._order = [list(blocks).index(statistic.name) for statistic in statistics]
         self._stores_little = all(step.only_notes for step in model.steps)
+        self._stores_fields = any(
+            field.smoothing_arcmin and (field.filter != "gaussian" or not s.stores_no_maps)
+            for s in planned
+            for field in s.fields
+        )
         self._is_one_pass = (
             len(self.groups) == 1
             and planned[0].stores_no_maps
@@ -108,7 +103,8 @@ class Measurer(Plan):
             return GPU_BATCH_PIXELS
         if self._is_one_pass:
             return _ONE_PASS_PIXELS
-        return CPU_BATCH_PIXELS // (1 if self._stores_little else 3)
+        # Filtered fields that are stored should stay in the cache for their readers.
+        return CPU_BATCH_PIXELS // (4 if self._stores_fields else 1 if self._stores_little else 3)
 
     def batch_size(self, pixels: int, where: _native.Where) -> int:
         """How many observations to make at once. One native pass stores none, and takes them all."""

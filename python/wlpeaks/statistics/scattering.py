@@ -65,9 +65,6 @@ _wavelets = lru_cache(maxsize=4)(_Wavelets)
 def _coefficients(on: _native.Transforms, centred: Any, valid: Any, wavelets: _Wavelets) -> Any:
     """(n, coefficients): S1, and then S2. `valid` may be None if every pixel is."""
 
-    def moduli(modes: Any, band: morlet.Band) -> Any:
-        return abs(on.ifft2(on.folded(modes, *band)))
-
     def mean(fields: Any, j: int) -> Any:
         """Over the orientations, and over the samples at valid pixels."""
         rows, columns = wavelets.pixels[j]
@@ -77,17 +74,17 @@ def _coefficients(on: _native.Transforms, centred: Any, valid: Any, wavelets: _W
         weights = valid[:, None, on.table(rows)][..., on.table(columns)]
         return on.total(fields * weights) / (fields.shape[1] * on.total(weights).clip(1))
 
-    modes = on.fft2(centred, wavelets.field)
+    modes = on.rfft2(centred, wavelets.field)
     first, second = [], []
     for j, band in enumerate(wavelets.first):
-        responses = moduli(modes, band)
+        responses = on.moduli(modes, *band)
         first.append(mean(responses, j))
         later = range(j + 1, len(wavelets.first))
         totals = dict.fromkeys(later, 0)
         for orientation in range(responses.shape[1] if later else 0):
-            own = on.fft2(responses[:, orientation], band.shape)
+            own = on.rfft2(responses[:, orientation], band.shape)
             for k in later:
-                totals[k] += mean(moduli(own, wavelets.second[j, k]), k)
+                totals[k] += mean(on.moduli(own, *wavelets.second[j, k]), k)
         second += [total / responses.shape[1] for total in totals.values()]
     return on.xp.stack(first + second, 1)
 

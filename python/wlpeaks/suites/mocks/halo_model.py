@@ -7,8 +7,10 @@ import numpy as np
 from scipy import fft, special
 
 from wlpeaks import _native
+from wlpeaks._runtime.memory import keep_freed_memory
 from wlpeaks._types import Array
 from wlpeaks.io.sources import MapSource
+from wlpeaks.sky import fourier
 from wlpeaks.sky.maps import Map
 from wlpeaks.suites.mocks.lightcone import LIGHTEST_HALO, SHELLS, LightCone, light_cone
 from wlpeaks.suites.mocks.profiles import CONCENTRATIONS, profile_tables
@@ -69,6 +71,18 @@ def _per_shell(per_slice: Array) -> Array:
     return per_slice.reshape(SHELLS, -1, *per_slice.shape[1:]).sum(axis=1)
 
 
+def _whole_plane(response: Array) -> Array:
+    """For `_filtered`: an even response, from its half plane, with the inverse transform's factor."""
+    side = response.shape[-2]
+    columns = np.minimum(np.arange(side), side - np.arange(side))
+    return np.ascontiguousarray(response[..., columns] / side**2, np.float32)
+
+
+def _filtered(maps: Array, response: Array) -> Array:
+    """By Hartley's transform, which is real and its own inverse."""
+    return fourier.hartley(fourier.hartley(maps) * response)
+
+
 class _Lens:
     """What the light cone does to sources at one distance."""
 
@@ -109,6 +123,7 @@ class _Lens:
 class _Painter:
     def __init__(self, model: HaloModel) -> None:
         self.model = model
+        keep_freed_memory()
         cone = light_cone(model.omega_m, model.sigma_8, model.redshifts)
         field = np.radians(model.field_deg)
         self.oversampling = int(np.ceil(60 * model.field_deg / model.pixels / _COARSEST_ARCMIN))
@@ -131,7 +146,7 @@ class _Painter:
         # A lognormal field has the correlation xi when its logarithm has ln(1 + xi).
         power = np.maximum(fft.rfft2(np.log1p(fft.irfft2(power, (side, side)))).real, 0)
         power[:, 0, 0] = 0
-        self.amplitude = np.sqrt(power).astype(np.float32)
+        self.amplitude = _whole_plane(np.sqrt(power))
         self.variance = fft.irfft2(power, (side, side))[:, 0, 0]
         self.lenses = [
             _Lens(cone, i, field, pixels, self.variance) for i in range(len(model.redshifts))
@@ -139,7 +154,7 @@ class _Painter:
         # Undo the smoothing that bilinear interpolation will do.
         cell_window = np.sinc(fy) * np.sinc(fx)
         pixel_window = np.sinc(fy * side / pixels) * np.sinc(fx * side / pixels)
-        self.sharpen = ((pixel_window / cell_window) ** 2).astype(np.float32)
+        self.sharpen = _whole_plane((pixel_window / cell_window) ** 2)
         # The discrete Gaussian keeps its variance even when it is narrower than a pixel.
         beam = _BEAM_ARCMIN * pixels / (60 * model.field_deg)
         self.beam = special.ive(np.arange(round(4 * beam) + 2), beam**2)
@@ -155,18 +170,19 @@ class _Painter:
         white = self._noise(
             np.zeros(shape, np.float32), _FIELD_STREAM, realisation, np.arange(SHELLS), 1
         )
-        gaussian = fft.irfft2(fft.rfft2(white) * self.amplitude, shape)
+        gaussian = _filtered(white, self.amplitude)
         overdensity = np.exp(gaussian - (self.variance / 2).astype(np.float32)[:, None, None]) - 1
         planes = []
         for lens in self.lenses:
             diffuse = np.einsum("s,syx->yx", lens.diffuse, overdensity)
-            diffuse = fft.irfft2(fft.rfft2(diffuse) * self.sharpen, shape) - np.float32(lens.mean)
+            diffuse = _filtered(diffuse[None], self.sharpen)[0] - np.float32(lens.mean)
             kappa = _native.paint_map(
                 diffuse,
                 self.pixels,
                 lens.classes,
                 gaussian,
                 self.variance,
+                gaussian.max(axis=(1, 2)),
                 profile_tables(),
                 self.model.seed,
                 realisation,
