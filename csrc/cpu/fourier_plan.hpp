@@ -54,7 +54,9 @@ struct ModuliJob {
   int64_t n_rows, n_columns;  // Once or twice ny and nx.
   const void* filters;
   int n_filters;
-  FourierJob along_x, along_y;  // From a strip of kFourierRows rows, and to a strip of columns.
+  const Plane* const* halfway;  // One for each filter.
+  FourierJob along_x;           // From kFourierRows rows for each filter.
+  FourierJob along_y;           // To as many columns.
   void* out;
 };
 

@@ -96,20 +96,25 @@ void filtered_moduli(const cpu::ModuliJob& job) {
   Buffer<T> lines(4 * width);
   clear<T>(lines, 4 * width);
   const T* rows[] = {lines, lines + 2 * width};
-  for (int64_t f = 0; f < job.n_filters; ++f) {
-    const T* filter = static_cast<const T*>(job.filters) + f * job.n_rows * width;
-    for (int64_t top = 0; top < ny; top += cpu::kFourierRows) {
-      along_x.in.rows = int(lesser<int64_t>(cpu::kFourierRows, ny - top));
-      for (int64_t y = top; y < top + along_x.in.rows; ++y) {
-        for (int i = 0; i <= folds_y; ++i) read_modes<T>(job, y + i * ny, lines + 2 * i * width);
-        fold(rows, filter + y * width, ny * width, nx, along_x.in.row<T>(y - top));
+  for (int64_t top = 0; top < ny; top += cpu::kFourierRows) {
+    along_x.in.rows = int(lesser<int64_t>(cpu::kFourierRows, ny - top));
+    for (int64_t y = top; y < top + along_x.in.rows; ++y) {
+      for (int i = 0; i <= folds_y; ++i) read_modes<T>(job, y + i * ny, lines + 2 * i * width);
+      for (int64_t f = 0; f < job.n_filters; ++f) {
+        fold(rows, static_cast<const T*>(job.filters) + (f * job.n_rows + y) * width, ny * width, nx,
+             job.along_x.in.row<T>(f * cpu::kFourierRows + y - top));
       }
-      along_x.out.data = job.along_x.out.row<T>(0) + 2 * top;
+    }
+    for (int f = 0; f < job.n_filters; ++f) {
+      along_x.in.data = job.along_x.in.row<T>(f * cpu::kFourierRows);
+      along_x.out.data = job.halfway[f]->row<T>(0) + 2 * top;
       first.transform();
     }
+  }
+  for (int64_t f = 0; f < job.n_filters; ++f) {
     for (int64_t left = 0; left < nx; left += cpu::kFourierRows) {
       along_y.in.rows = along_y.out.columns = int(lesser<int64_t>(cpu::kFourierRows, nx - left));
-      along_y.in.data = job.along_y.in.row<T>(left);
+      along_y.in.data = job.halfway[f]->row<T>(left);
       second.transform();
       write_moduli(along_y.out, static_cast<T*>(job.out) + f * ny * nx + left, nx);
     }
