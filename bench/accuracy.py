@@ -6,48 +6,17 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from scipy.stats import gmean
 from threadpoolctl import threadpool_limits
 
 import wlpeaks as wl
 from timing import heading, row, run_sections
-from wlpeaks._runtime.run import Run
-from wlpeaks.inference.estimators import EstimatorChoice
-from wlpeaks.workflows.binning import prepared
-from wlpeaks.workflows.evaluation import score, train_and_test
-from wlpeaks.workflows.hiding import Hiding
-from wlpeaks.workflows.measuring import make_pipeline, measure_many
 
-SEED = 2  # The preset was chosen on seed 1.
+SEED = 2  # The presets were chosen on seed 1.
 NAMES = ("omega_m", "sigma_8", "S8")
-
-
-def is_interior(summaries: wl.Summaries) -> np.ndarray:
-    hiding = Hiding.of(summaries)
-    firsts = np.cumsum([0, *map(len, summaries.values)])[:-1]
-    return np.isin(hiding.design.cosmology[firsts], hiding.interior)
-
-
-def hidden_cosmologies(
-    summaries: wl.Summaries, estimator: str, n_maps: int, folds: int, each: int
-) -> wl.Evaluation:
-    """Hide a share of the interior cosmologies in turn, and fit surveys of their held-out maps."""
-    train, test = train_and_test(summaries, "held-out")
-    interior = np.flatnonzero(is_interior(summaries))
-    rng = np.random.default_rng(0)
-    parts = []
-    for hidden in (interior[fold::folds] for fold in range(folds)):
-        fit = EstimatorChoice(estimator).built_on(
-            train.take(np.setdiff1d(np.arange(len(train)), hidden))
-        )
-        for i in hidden:
-            rows = test.values[i]
-            y = np.array(
-                [rng.choice(rows, n_maps, replace=False).mean(axis=0) for _ in range(each)]
-            )
-            parts.append(score(fit, y, test.model(i), n_maps))
-    return wl.Evaluation.joined(parts)
 
 
 def shares(result: wl.Evaluation, level: float) -> str | None:
@@ -58,55 +27,80 @@ def shares(result: wl.Evaluation, level: float) -> str | None:
     )
 
 
-def mocks() -> None:
-    suite = wl.mock_suite(93, 400, pixels=204, seed=SEED)
-    choices = {"paper": ["height", "sobel", "sobel_published"], "many": "multiscale"}
-    pipelines = {
-        f"{setup} {name}": make_pipeline(suite, measures, setup, seed=SEED)
-        for setup in ("lsst", "des")
-        for name, measures in choices.items()
-    }
-    measured = measure_many(suite, prepared(suite, pipelines, None, Run()), Run())[0]
-    for setup in ("lsst", "des"):
-        paper = measured[f"{setup} paper"]
-        many = measured[f"{setup} many"]
-        heights = [
-            name for name in many.blocks if name.startswith("height") and "minima" not in name
-        ]
-        steep = [name for name in many.blocks if name.startswith(("sobel", "laplace"))]
-        methods = [(f"`{name}`, template", paper.select(name), "template") for name in paper.blocks]
-        methods += [
-            ("`power`, emulator", many.select("power"), "emulator"),
-            ("`height`, emulator", paper.select("height"), "emulator"),
-            ("height at four scales", many.select(*heights), "emulator"),
-            ("with steepness", many.select(*heights, *steep), "emulator"),
-            ("with minima and power: `multiscale`", many, "emulator"),
-        ]
-        heading(
-            f"`{setup}`, 37 maps, RMSE × 1000:",
-            "Method",
-            "Ω_m",
-            "σ_8",
-            "S8",
-            "Median Ω_m / σ_8",
-            "In 68%",
-            "In 95%",
+def _compared(title: str, suite: wl.Suite, survey: str, measures: Any = None) -> None:
+    compared = wl.compare(suite, measures, survey, n_maps=37, bins=12, seed=SEED)
+    heading(
+        f"{title}, `{survey}`, 37 maps, RMSE × 1000:",
+        *("Statistic", "Bins", "ms a map", "Ω_m", "σ_8", "S8", "Typical width of Ω_m / σ_8"),
+        *("In 68%", "In 95%", "Adds to σ_8"),
+    )
+
+    def line(
+        name: str, bins: int, ms: float | None, scores: wl.Evaluation, adds: float | None
+    ) -> None:
+        widths = " / ".join(f"{1e3 * gmean(scores.widths[k]):.1f}" for k in NAMES[:2])
+        rmse = (1e3 * scores.rmse[k] for k in NAMES)
+        row(
+            name,
+            bins,
+            ms,
+            *rmse,
+            widths,
+            shares(scores, 0.68),
+            shares(scores, 0.95),
+            adds and f"{adds:+.1%}",
         )
-        for title, summaries, estimator in methods:
-            result = hidden_cosmologies(summaries, estimator, 37, 5, 25)
-            each = [
-                np.sqrt((result.errors[name].reshape(-1, 25) ** 2).mean(axis=1))
-                for name in NAMES[:2]
-            ]
-            median = " / ".join(f"{1e3 * np.median(errors):.0f}" for errors in each)
-            row(
-                title,
-                *(1e3 * result.rmse[name] for name in NAMES),
-                median,
-                shares(result, 0.68),
-                shares(result, 0.95),
-            )
-        print(f"\n{len(result) // 25} cosmologies were hidden, a fifth at a time.")
+
+    for name, own in compared.items():
+        line(f"`{name}`", own.bins, 1e3 * own.seconds, own.scores, own.adds.get("sigma_8"))
+    if measures is None:
+        peaks = compared.summaries.select(
+            *compared["height"].statistics, *compared["steepness"].statistics
+        )
+        line("`height` and `steepness`", peaks.n_bins, None, wl.evaluate(peaks, n_maps=37), None)
+        default = wl.measure(suite, survey=survey, seed=SEED)
+        line(
+            "the default, with its own bins",
+            default.n_bins,
+            None,
+            wl.evaluate(default, n_maps=37),
+            None,
+        )
+
+
+def _in_memory(suite: wl.Suite) -> wl.Suite:
+    maps = [np.array([kappa.data for kappa in model]) for model in suite]
+    return wl.array_suite(maps, suite.parameters, suite.geometry.pixel_arcmin)
+
+
+def _statistics(title: str, suite: wl.Suite) -> None:
+    suite = _in_memory(suite)
+    _compared(title, suite, "lsst")
+    _compared(title, suite, "des", ["power", "multiscale", "multiscale_pdf"])
+
+
+def haloes() -> None:
+    _statistics("The halo model", wl.mock_suite(93, 400, pixels=204, seed=SEED))
+
+
+def lognormal() -> None:
+    from lognormal import lognormal_suite
+
+    _statistics("Lognormal fields", lognormal_suite(400, SEED))
+
+
+def paper() -> None:
+    """The paper's statistics and estimator, on the maps of `haloes`."""
+    suite = _in_memory(wl.mock_suite(93, 400, pixels=204, seed=SEED))
+    heading("Unsmoothed peaks, 37 maps, RMSE × 1000:", "Survey", "Method", "Ω_m", "σ_8", "S8")
+    for survey in ("lsst", "des"):
+        summaries = wl.measure(suite, ["height", "sobel", "sobel_published"], survey, seed=SEED)
+        for name, estimator in [
+            *((name, "template") for name in summaries.blocks),
+            ("height", "emulator"),
+        ]:
+            rmse = wl.evaluate(summaries.select(name), estimator, n_maps=37).rmse
+            row(f"`{survey}`", f"`{name}`, {estimator}", *(1e3 * rmse[k] for k in NAMES))
 
 
 def masked() -> None:
@@ -129,4 +123,4 @@ def masked() -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections([mocks, masked], sys.argv[1:])
+        run_sections([haloes, lognormal, paper, masked], sys.argv[1:])

@@ -103,7 +103,7 @@ def _suite(side: int, pixels: int) -> wl.Suite:
 def job() -> None:
     library = getattr(_native.gpu_fourier.library(0), "__name__", "the host")
     heading(
-        f"`multiscale` with `lsst` noise from host memory, with FFTs by {library}; the target is 3:",
+        f"The default job with `lsst` noise from host memory, with FFTs by {library}; the target is 3:",
         *(
             "Map",
             f"{_native.available_cores()} cores, ns a pixel",

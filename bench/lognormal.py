@@ -63,7 +63,9 @@ def lognormal_suite(maps: int, seed: int) -> wl.Suite:
     """The paper's cosmologies, but for those whose sigma_8 is too low for halofit."""
     numbers = range(1, maps + 1)
     models = [
-        wl.Model({"omega_m": m, "sigma_8": s}, np.array(numbers), Lognormal.of(m, s, (seed, i)), numbers)
+        wl.Model(
+            {"omega_m": m, "sigma_8": s}, np.array(numbers), Lognormal.of(m, s, (seed, i)), numbers
+        )
         for i, (m, s) in enumerate(COLUMBIA)
         if s > 0.1
     ]

@@ -96,7 +96,9 @@ def bins() -> None:
     for side in (102, 204, 1024):
         suite, _ = mock_arrays((side, side))
         run = Run(threads=1)
-        choose = partial(prepared, suite, {"": make_pipeline(suite, None, "lsst")}, None, run)
+        choose = partial(
+            prepared, suite, {"": make_pipeline(suite, "multiscale", "lsst")}, None, run
+        )
         choosing, measuring = best_times(
             choose, partial(measure_many, suite, choose(), run), rounds=2
         )
@@ -109,7 +111,7 @@ def others() -> None:
     jobs |= {
         "1,000 calls on a 128² map": ("small_call", "height", 1000),
         "a forecast with `height` and `sobel`": ("forecast", ["height", "sobel"], 200),
-        "a forecast with `multiscale`": ("forecast", None, 20),
+        "a forecast with `multiscale`": ("forecast", "multiscale", 20),
         "`wlpeaks --help`": ("command", "--help"),
     }
     heading("Other jobs:", "Set", "Job", "Earlier, ms", "Now", "Speed-up")
@@ -118,6 +120,17 @@ def others() -> None:
             for label, job in jobs.items():
                 old, new = (r["seconds"] for r in best(*job, rounds=4 if "forecast" in job else 12))
                 row(name, label, 1e3 * old, 1e3 * new, old / new)
+
+
+def mocks() -> None:
+    heading(
+        "Mock maps, at three cosmologies:", "Set", "Maps", "Earlier, ms a map", "Now", "Speed-up"
+    )
+    for name in SETS:
+        with versions(name) as best:
+            for side, field in [(204, 3.5), (60, 1), (1024, 3.5)]:
+                old, new = (r["seconds"] / 30 for r in best("mocks", side, field, rounds=6))
+                row(name, f"{side}² of {60 * field / side:.2g}′", 1e3 * old, 1e3 * new, old / new)
 
 
 def commands() -> None:
@@ -142,4 +155,4 @@ def commands() -> None:
 
 if __name__ == "__main__":
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    run_sections([default, surveys, bins, others, commands], sys.argv[2:])
+    run_sections([default, surveys, bins, others, mocks, commands], sys.argv[2:])

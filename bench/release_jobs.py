@@ -76,7 +76,12 @@ def small_call(measure: str, times: int) -> Job:
     return lambda: [wl.peak_counts(kappa, measure, EDGES) for _ in range(times)][-1], None
 
 
-def forecast(measures: list[str] | None, surveys: int) -> Job:
+def mocks(side: int, field: float) -> Job:
+    suite = wl.mock_suite([(0.26, 0.8), (0.4, 0.9), (0.3, 0.6)], 10, pixels=side, field_deg=field)
+    return lambda: [kappa.data[0].max() for model in suite for kappa in model], None
+
+
+def forecast(measures: list[str] | str, surveys: int) -> Job:
     mocks = wl.mock_suite(8, 160, pixels=204)
     maps = [[kappa.data for kappa in model] for model in mocks]
     suite = wl.array_suite(maps, mocks.parameters, mocks.geometry.pixel_arcmin)

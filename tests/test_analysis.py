@@ -13,7 +13,7 @@ from wlpeaks.workflows.forecasting import reuse_variance
 
 @pytest.fixture(scope="module")
 def noisy(grid_suite):
-    return replace(wl.measure(grid_suite, survey="lsst"), mock_redshifts=(1.0,))
+    return replace(wl.measure(grid_suite, "multiscale", "lsst"), mock_redshifts=(1.0,))
 
 
 @pytest.fixture(scope="module")

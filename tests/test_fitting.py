@@ -89,9 +89,9 @@ def test_n_body_maps_to_summaries(device, run, real_data, tmp_path):
         run("measure", table, "-o", tmp_path / f"{name}.h5", *options)
         assert_same(wl.Summaries.load(tmp_path / f"{name}.h5"), summaries)
         assert_same(wl.measure(suite, survey="lsst"), summaries)
-        # Haloes make the highest peaks far higher than the deepest minima are deep.
-        *_, height, _, _, minima, _ = summaries.pipeline.statistics
-        assert height.edges[-1] > 1.5 * minima.edges[-1]
+        # Haloes make the highest pixels far higher than the lowest are deep.
+        *_, smoothest, _ = summaries.pipeline.statistics
+        assert smoothest.edges[-1] > -1.5 * smoothest.edges[0]
 
 
 @pytest.mark.slow

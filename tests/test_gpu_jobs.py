@@ -80,6 +80,7 @@ def test_a_gpu_job_gives_the_cpus_vectors(ffts, name, dtype):
     survey = SURVEYS[name]()
     suite = suite_for(survey, dtype)
     measures = ["multiscale", "moments@2" + ":snr" * survey.is_noisy, "height@4:starlet", spread]
+    measures += ["pdf@2:tophat", "l1@2:aperture", "minkowski@1", "betti", "scattering"]
     how = {"pairs": bool(survey.redshift_bins), "seed": 4, "threads": 1}
     expected = wl.measure(suite, measures, survey, **how)
     device = GPUS[-1 if dtype == "f8" else 0]
@@ -89,7 +90,7 @@ def test_a_gpu_job_gives_the_cpus_vectors(ffts, name, dtype):
     for s in expected.pipeline.statistics:
         ours, theirs = (each.select(s.name).values[0] for each in (found, expected))
         assert theirs.any()
-        if s.is_histogram:
+        if s.kind in ("peaks", "pdf", "betti"):
             assert np.abs(ours - theirs).sum() <= 2 * is_rounded, s.name
         else:
             assert_allclose(ours, theirs, 1e-4, 1e-5 * np.abs(theirs).max(), err_msg=s.name)
@@ -114,6 +115,7 @@ def test_a_gpu_batch_goes_up_once_and_only_its_vectors_come_back(name, device):
     survey = SURVEYS[name]()
     real_space = wl.measure(suite_for(survey), "multiscale", survey).pipeline.statistics
     measures = [s for s in real_space if s.is_histogram] + ["moments@1", "height@4:starlet"]
+    measures += ["pdf@2:tophat", "l1@2:aperture", "minkowski"]
     log, size = second_batch(survey, measures, device)
     assert emulated.transfers(log) == (1, 1, 1)
     assert [kind for kind, _ in log if kind != "context"][-2:] == ["download", "wait"]
@@ -256,12 +258,12 @@ def test_the_check_launches_every_cuda_kernel(monkeypatch):
     emulated.posing_library("cupy", monkeypatch)
     sources = (Path(__file__).parents[1] / "csrc" / "cuda").glob("*.cu")
     kernels = [
-        k for path in sources for k in re.findall(r"(<class T>\n)?__global__", path.read_text())
+        k for path in sources for k in re.findall(r"(<class T.*>\n)?__global__", path.read_text())
     ]
     emulated.events()
     assert not any(check.differences().values())
     launched = {number for kind, number in emulated.events() if kind == "kernel"}
-    assert len(launched) == sum(2 if is_template else 1 for is_template in kernels)
+    assert len(launched) == sum(6 if "Tallied" in k else 2 if k else 1 for k in kernels)
 
 
 def test_gpu_threads_may_use_a_plan_that_another_has_only_queued(ffts, rng):

@@ -107,19 +107,29 @@ def test_power_is_that_of_the_valid_pixels_less_their_mean(rng, shape, hole, inv
         assert_allclose(power, mean * pixel**2 / max(valid.sum(), 1), rtol=1e-5)
 
 
-def test_multiscale_is_the_default_with_noise_and_ignores_what_is_masked(grid_suite, tmp_path):
+@pytest.mark.parametrize(
+    ("preset", "names"),
+    [
+        (None, {"pdf:snr", "pdf@0.6:snr", "pdf@4:snr", "power"}),
+        ("multiscale", {"height:snr", "sobel@2:snr", "power"}),
+        ("Starlet-L1", {"l1@2:starlet:snr", "l1@8:starlet:snr", "l1@8:coarse:snr"}),
+        ("aperture_peaks", {"height@1:aperture:snr", "height@4:aperture:snr"}),
+    ],
+)
+def test_presets_ignore_what_is_masked(grid_suite, tmp_path, preset, names):
     mask = np.ones((48, 48), bool)
     mask[10:20, 30:] = False
     maps = np.array([kappa.data for kappa in grid_suite[4]])
     first, second = (
         wl.measure(
             wl.array_suite(np.where(mask, maps, under), {"omega_m": [0.3] * 60}, 1),
+            preset,
             survey=wl.Survey(1, 26, mask=mask),
         )
         for under in (np.float32(0), np.float32(99))
     )
     assert_same(first, second)
-    assert {"height:snr", "sobel@2:snr", "power"} <= set(first.blocks)
+    assert names <= set(first.blocks)
     first.save(tmp_path / "a.h5")
     assert wl.Summaries.load(tmp_path / "a.h5").pipeline.statistics == first.pipeline.statistics
 

@@ -30,7 +30,7 @@ def test_the_plan_gives_what_each_step_gives_in_turn(device, rng, shape, boundar
     mask = np.hypot(*(np.indices(shape) - 20)) > 5 if is_masked else None
     suite = wl.array_suite(maps, {"omega_m": [0.3]}, 1.0)
     survey = wl.Survey(1, 26, mask=mask).as_in_paper()
-    summaries = wl.measure(suite, survey=survey, boundary=boundary, seed=3, device=device)
+    summaries = wl.measure(suite, "multiscale", survey, boundary=boundary, seed=3, device=device)
     first = int(suite[0].realisations[0])
     noisy = wl.add_shape_noise(maps[0], 1, 26, seed=3, model=suite[0].key, realisation=first)
     for s in summaries.pipeline.statistics[:-1]:

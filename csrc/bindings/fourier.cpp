@@ -75,25 +75,27 @@ py::array moduli(const py::array& array, const py::array& filters, int ny, int n
           "the filters do not fit the modes");
   py::array result(filters.dtype(), Shape{in.count, filters.shape(0), ny, nx});
   char* out = static_cast<char*>(result.mutable_data());
-  const int64_t n_filters = filters.shape(0), rows = filters.shape(1),
-                columns = filters.shape(2);
+  const int64_t n_filters = filters.shape(0), rows = filters.shape(1), columns = filters.shape(2);
   const char* weights = static_cast<const char*>(filters.data());
   {
     const py::gil_scoped_release released;
     const bool is_double = in.first.is_double;
     const cpu::FourierAxis along_x(nx), along_y(ny);
     // Filters that fold share each reading of the modes. The others' planes would be too large.
-    const int64_t group = columns > nx ? lesser<int64_t>(n_filters, 4) : 1, bytes = is_double ? 8 : 4;
+    const int64_t group = columns > nx ? lesser<int64_t>(n_filters, 4) : 1,
+                  bytes = is_double ? 8 : 4;
     const cpu::ScratchPlane filtered(cpu::complex_plane(is_double, group * cpu::kFourierRows, nx)),
         strip(cpu::complex_plane(is_double, ny, cpu::kFourierRows));
     std::list<cpu::ScratchPlane> planes;
     const cpu::Plane* halfway[4];
-    for (int f = 0; f < group; ++f) halfway[f] = &planes.emplace_back(cpu::complex_plane(is_double, nx, ny));
+    for (int f = 0; f < group; ++f)
+      halfway[f] = &planes.emplace_back(cpu::complex_plane(is_double, nx, ny));
     for (int64_t i = 0; i < in.count; ++i) {
       for (int64_t f = 0; f < n_filters; f += group) {
-        cpu::kernels().moduli({in[i], rows, columns, weights + f * rows * columns * bytes,
-                               int(lesser(group, n_filters - f)), halfway, along_x.job(filtered, *halfway[0], true),
-                               along_y.job(*halfway[0], strip, true), out + (i * n_filters + f) * ny * nx * bytes});
+        cpu::kernels().moduli(
+            {in[i], rows, columns, weights + f * rows * columns * bytes,
+             int(lesser(group, n_filters - f)), halfway, along_x.job(filtered, *halfway[0], true),
+             along_y.job(*halfway[0], strip, true), out + (i * n_filters + f) * ny * nx * bytes});
       }
     }
   }

@@ -101,8 +101,8 @@ void filtered_moduli(const cpu::ModuliJob& job) {
     for (int64_t y = top; y < top + along_x.in.rows; ++y) {
       for (int i = 0; i <= folds_y; ++i) read_modes<T>(job, y + i * ny, lines + 2 * i * width);
       for (int64_t f = 0; f < job.n_filters; ++f) {
-        fold(rows, static_cast<const T*>(job.filters) + (f * job.n_rows + y) * width, ny * width, nx,
-             job.along_x.in.row<T>(f * cpu::kFourierRows + y - top));
+        fold(rows, static_cast<const T*>(job.filters) + (f * job.n_rows + y) * width, ny * width,
+             nx, job.along_x.in.row<T>(f * cpu::kFourierRows + y - top));
       }
     }
     for (int f = 0; f < job.n_filters; ++f) {

@@ -59,7 +59,7 @@ def measurements(folder):
     like = wl.read_mass_map(folder / "mass_map.fits").survey()
     rotated = wl.read_mass_map(folder / "mass_map_stack.fits").survey(rotate_galaxies=True)
     nuisance = np.arange(8.0).reshape(2, 4)
-    return {
+    found = {
         "noiseless": (suite(30, 30, maps=4, feedback=nuisance), {}),
         "multiscale": (suite(50, 52), {"survey": "lsst", "seed": 3}),
         "degraded": (suite(50, 52), {"survey": wl.Survey(2.0, 8, mask=mask)}),
@@ -75,6 +75,10 @@ def measurements(folder):
         "like": (suite(32, 30), {"survey": like}),
         "like_rotated": (suite(2, 32, 30), {"survey": rotated, "bins": 4}),
     }
+    for _, how in found.values():
+        if "survey" in how:
+            how.setdefault("measures", "multiscale")
+    return found
 
 
 def new_map(suite):
@@ -86,5 +90,5 @@ def forecasts():
     common = {"suite": suite(24, 24, maps=40, models=5), "n_maps": 3, "surveys": 30}
     return {
         "forecast_templates": common | {"measures": ["height", "sobel"]},
-        "forecast_emulator": common,
+        "forecast_emulator": common | {"measures": "multiscale"},
     }

@@ -125,14 +125,25 @@ def test_a_chain_opens_in_getdist_and_is_still_written_so(tmp_path):
         assert (tmp_path / name).read_text() == (FOLDER / name).read_text()
 
 
-def test_a_stopped_run_carries_on(tmp_path):
-    shutil.copy(FOLDER / "journal.h5.partial", tmp_path)
+@pytest.mark.parametrize(
+    ("name", "suite", "expected"),
+    [
+        (
+            "journal_of_arrays.h5",
+            jobs.suite(16, 16, maps=10),
+            ["Carrying on: 1 of 2 parts are already done"],
+        ),
+        # The mocks now round otherwise, and so do their bins. No part with the old ones may be used.
+        ("journal.h5", jobs.training_suite(), []),
+    ],
+)
+def test_a_stopped_run_carries_on(tmp_path, name, suite, expected):
+    shutil.copy(FOLDER / f"{name}.partial", tmp_path)
     notes = []
     with listening(notes):
-        resumed = wl.measure(jobs.training_suite(), **JOURNALLED, output=tmp_path / "journal.h5")
-    assert notes == ["Carrying on: 1 of 2 parts are already done"]
-    unbroken = wl.measure(jobs.training_suite(), **JOURNALLED)
-    assert_allclose(resumed.values, unbroken.values, rtol=ROUNDING)
+        resumed = wl.measure(suite, **JOURNALLED, output=tmp_path / name)
+    assert notes == expected
+    assert_allclose(resumed.values, wl.measure(suite, **JOURNALLED).values, rtol=ROUNDING)
 
 
 @pytest.mark.parametrize("name", ["network_finished.h5", "network_unfinished.h5"])

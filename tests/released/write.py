@@ -40,20 +40,19 @@ def write_summaries(scratch):
     return numbers
 
 
-def write_journal():
-    """That of a run which was stopped after its first cosmology."""
+def write_journal(suite, name, loads):
+    """That of a run which was stopped after its first cosmology, and so many readings of maps."""
 
     def stop(source, item):
-        if source.omega_m != jobs.COSMOLOGIES[0][0] and len(loaded) >= 30:
+        if len(loaded) >= loads:
             raise KeyboardInterrupt
         loaded.append(item)
         return load(source, item)
 
-    suite = jobs.training_suite()
     kind = type(suite[0].source)
     load, loaded, kind.load = kind.load, [], stop
     with suppress(KeyboardInterrupt):
-        wl.measure(suite, **jobs.JOURNALLED, output=FOLDER / "journal.h5")
+        wl.measure(suite, **jobs.JOURNALLED, output=FOLDER / name)
     kind.load = load
 
 
@@ -84,7 +83,8 @@ if __name__ == "__main__":
         wl.write_mass_map(FOLDER / f"{name}.fits", wl.mass_map(jobs.catalogue(), **settings))
     for name, settings in jobs.forecasts().items():
         wl.forecast(**settings, output=FOLDER / f"{name}.json")
-    write_journal()
+    write_journal(jobs.training_suite(), "journal.h5", 33)
+    write_journal(jobs.suite(16, 16, maps=10), "journal_of_arrays.h5", 33)
     with tempfile.TemporaryDirectory(dir=".") as scratch:
         scratch = Path(Path(scratch).name)
         numbers = write_summaries(scratch) | write_checkpoints(scratch)

@@ -191,13 +191,13 @@ def statistics(default_survey: str, in_rows: bool = False) -> Callable[[Command]
     """The command gets `statistics=` the keywords of `measure`, or with `in_rows` of `compare`."""
     names = (
         "A peak's measure such as height, roberts or sobel; power, pdf, l1, moments, minkowski, betti or "
-        "scattering; the presets multiscale, starlet_l1 or aperture_peaks; a kernel's .npy file; or your own "
-        "function, as FILE.py:NAME or MODULE:NAME. Add @ARCMIN to smooth, and :starlet, :coarse, :tophat, "
-        ":aperture, :snr or :minima; A*B is a joint histogram. Repeatable. "
+        "scattering; the presets multiscale, multiscale_pdf, starlet_l1 or aperture_peaks; a kernel's .npy "
+        "file; or your own function, as FILE.py:NAME or MODULE:NAME. Add @ARCMIN to smooth, and :starlet, "
+        ":coarse, :tophat, :aperture, :snr or :minima; A*B is a joint histogram. Repeatable. "
     ) + (
         "Each is a row, and A+B is one row of both. Default: every kind and preset."
         if in_rows
-        else "Default: height and roberts, or with noise multiscale."
+        else "Default: height and roberts, or with noise multiscale_pdf."
     )
     pipeline = bundle(
         "statistics",

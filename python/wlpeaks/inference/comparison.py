@@ -65,7 +65,7 @@ class Comparison(Mapping[str, Compared]):
         shared = [r for r in next(iter(each.values())) if all(r in own for own in each.values())]
         some = dict.fromkeys(r for own in each.values() for r in own if r not in shared)
         return [
-            f"surveys of {self.n_maps} map(s)",
+            f"maps in each survey: {self.n_maps}",
             *shared,
             *(f"{', '.join(name for name in each if r in each[name])}: {r}" for r in some),
         ]

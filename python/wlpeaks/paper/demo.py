@@ -49,7 +49,7 @@ def run_demo(
     suite = mock_suite(24, 120, pixels=512, field_deg=1.75, seed=seed)
     pipelines = {
         "noiseless": make_pipeline(suite, MEASURES, "noiseless"),
-        "lsst": make_pipeline(suite, None, "lsst", seed=seed),
+        "lsst": make_pipeline(suite, "multiscale", "lsst", seed=seed),
     }
     run = Run(threads)
     summaries, _ = measure_many(suite, prepared(suite, pipelines, 8, run), run)

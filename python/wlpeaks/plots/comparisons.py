@@ -2,7 +2,6 @@
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from wlpeaks.inference.comparison import Comparison
 from wlpeaks.plots.results import shown_parameters
@@ -35,7 +34,8 @@ def comparison(compared: Comparison) -> Figure:
     adds.axvline(0, color="0.6", linewidth=0.8)
     for ax, title in [(coverage, "truths in 68% and 95%"), (adds, "narrows the others by")]:
         ax.set_xlabel(title)
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
+        ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+        ax.locator_params(axis="x", nbins=4, steps=[1, 2, 5, 10])
     axes[0].set_yticks(places, [label(name) for name in compared])
     axes[0].invert_yaxis()
     add_remarks(figure, compared.remarks)

@@ -16,7 +16,13 @@ from wlpeaks.statistics.statistic import NativeStatistic
 from wlpeaks.statistics.summary import Measured, Part, from_arrays
 
 
-def edges_from_values(values: Array, bins: int, name: str, of: str = "peaks") -> Array:
+def edges_from_values(
+    values: Array,
+    bins: int,
+    name: str,
+    of: str = "peaks",
+    sigmas: tuple[float, float] = (-2.4, 3.0),
+) -> Array:
     """Edges at the quantiles where a Gaussian would have evenly spaced ones.
 
     Bins are then even for noise and widen along a heavy tail, so that the rare high peaks keep bins
@@ -28,7 +34,7 @@ def edges_from_values(values: Array, bins: int, name: str, of: str = "peaks") ->
     from scipy.special import ndtr
 
     span = min(1.0, bins / 8)  # A few bins cannot spare any for the far tails.
-    quantiles = ndtr(np.linspace(-2.4 * span, 3.0 * span, bins + 1)[1:-1])
+    quantiles = ndtr(np.linspace(sigmas[0] * span, sigmas[1] * span, bins + 1)[1:-1])
     low, middle, high, *inner = np.quantile(values, [0, 0.5, 1, *quantiles])
     margin = 0.01 * (high - low)
     return np.array(

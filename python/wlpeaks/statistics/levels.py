@@ -13,6 +13,7 @@ from wlpeaks.statistics.histograms import edges_from_values
 from wlpeaks.statistics.statistic import Curve, NativeStatistic
 
 MAX_BINS = 2**20
+_SIGMAS = (-2.8, 3.8)  # Pixels outnumber peaks, so their bins can reach further into the tails.
 
 
 def tally(field: Maps, thresholds: Array, tallied: _native.Tallied) -> Array | _native.Resident:
@@ -59,7 +60,7 @@ class _OfPixels(NativeStatistic):
     def _edges_from(self, pilot: list[Array], bins: int) -> Array:
         pixels, extremes = pilot
         values = np.append(pixels, np.sort(extremes)[:: max(len(extremes) - 1, 1)])
-        return edges_from_values(values, bins, self.name, "distinct values")
+        return edges_from_values(values, bins, self.name, "distinct values", _SIGMAS)
 
 
 class InBins(_OfPixels):

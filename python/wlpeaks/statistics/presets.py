@@ -21,6 +21,7 @@ Measures: TypeAlias = _One | Sequence[_One | Sequence[float]] | Mapping[str, _On
 Bins: TypeAlias = int | str | ArrayLike | Mapping[str, ArrayLike]
 
 MULTISCALE = "multiscale"
+DEFAULT = "multiscale_pdf"  # For a survey with noise.
 
 
 def listed(measures: Measures, survey: Survey, name: str = "") -> list[Statistic]:
@@ -58,7 +59,7 @@ def _default_measures(survey: Survey, bins: Bins | None) -> Measures:
     if isinstance(bins, str):
         return paper_measures(survey)
     if survey.is_noisy and survey.shape is not None and not np.iterable(bins):
-        return MULTISCALE
+        return DEFAULT
     return ["height", "sobel" if survey.is_noisy else "roberts"]
 
 

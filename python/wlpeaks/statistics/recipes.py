@@ -35,6 +35,11 @@ def multiscale(survey: Survey) -> list[Statistic]:
     return [*statistics, Statistic("power")]
 
 
+def multiscale_pdf(survey: Survey) -> list[Statistic]:
+    """The PDF at five scales, and the power spectrum. docs/statistics.md says why it is the default."""
+    return [*(at("pdf") for at in at_scales(survey, (0, 0.6, 1, 2, 4))), Statistic("power")]
+
+
 def starlet_l1(survey: Survey) -> list[Statistic]:
     """The l1-norms of four starlet levels and of the coarse map (Ajani, Starck & Pettorino 2021)."""
     levels = at_scales(survey, (2, 4, 8, 16), widths=6)
@@ -46,7 +51,9 @@ def aperture_peaks(survey: Survey) -> list[Statistic]:
     return [at("height", filter="aperture") for at in at_scales(survey, (1, 2, 4))]
 
 
-PRESETS = {recipe.__name__: recipe for recipe in (multiscale, starlet_l1, aperture_peaks)}
+PRESETS = {
+    recipe.__name__: recipe for recipe in (multiscale, multiscale_pdf, starlet_l1, aperture_peaks)
+}
 
 
 def preset(name: str, survey: Survey) -> list[Statistic] | None:

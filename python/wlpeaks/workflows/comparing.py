@@ -63,6 +63,13 @@ def _seconds_a_map(pipeline: Pipeline, example: Map, device: str | None) -> floa
     return min(timeit.repeat(job, number=1, repeat=3)) / count
 
 
+def _narrowing(before: Evaluation, after: Evaluation) -> dict[str, float]:
+    """From the geometric mean over the surveys, which the few widest posteriors do not rule."""
+    return {
+        k: float(-np.expm1(np.log(after.widths[k] / w).mean())) for k, w in before.widths.items()
+    }
+
+
 def _compared(
     summaries: Summaries,
     rows: Mapping[str, Sequence[str]],
@@ -89,7 +96,7 @@ def _compared(
                 alone, without = scored(frozenset(names)), scored(others) if others else None
             except InputError as error:
                 raise InputError(f"cannot score {label}: {error}") from None
-            adds = {k: 1 - whole.width[k] / v for k, v in without.width.items()} if without else {}
+            adds = _narrowing(without, whole) if without else {}
             bins = len(summaries.columns(*names))
             result[label] = Compared(tuple(names), bins, costs[label], alone, adds)
             advance(1)
