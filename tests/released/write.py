@@ -83,8 +83,8 @@ if __name__ == "__main__":
         wl.write_mass_map(FOLDER / f"{name}.fits", wl.mass_map(jobs.catalogue(), **settings))
     for name, settings in jobs.forecasts().items():
         wl.forecast(**settings, output=FOLDER / f"{name}.json")
-    write_journal(jobs.training_suite(), "journal.h5", 33)
-    write_journal(jobs.suite(16, 16, maps=10), "journal_of_arrays.h5", 33)
+    write_journal(jobs.training_suite(), "journal.h5", 30)
+    write_journal(jobs.suite(16, 16, maps=10), "journal_of_arrays.h5", 51)
     with tempfile.TemporaryDirectory(dir=".") as scratch:
         scratch = Path(Path(scratch).name)
         numbers = write_summaries(scratch) | write_checkpoints(scratch)
