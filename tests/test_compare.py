@@ -85,6 +85,10 @@ def test_the_command(run, tmp_path):
         and "mock" in table.partition("#")[2]
     )
     assert "exists" in run(*line, "--plot", tmp_path / "a.png", fails=True)[1]
+    error = run("compare", suite, "--measure=power", "--measure=betti", "--bins=5:9:4", fails=True)[
+        1
+    ]
+    assert "cannot score betti: no bin varies" in error and "protocol" not in error
     assert "99 maps" in run(*line, "--n-maps=99", fails=True)[1]
     assert "hides cosmologies" in run("compare", "mock:models=2", fails=True)[1]
 

@@ -82,7 +82,7 @@ def test_aperture_mass_of_shear_is_local(rng):
     assert_allclose(masked, wl.aperture_mass(np.where(MASK, shear, np.nan), 1, 1))
     with pytest.raises(wl.InputError, match="for convergence"):
         wl.aperture_mass(shear.real, 1, 1)
-    with pytest.raises(wl.InputError, match="half a pixel"):
+    with pytest.raises(wl.InputError, match="0.9 pixels"):
         wl.smooth(shear.real, 0.2, 1, "aperture")
 
 
@@ -106,11 +106,33 @@ def test_a_survey_of_shear_takes_aperture_mass_straight_from_it(tmp_path, run):
     summaries = wl.measure(suite, "moments@2:aperture", survey)
     direct = wl.aperture_mass(mass.e.shear, 2, 1.0)
     for key, kappa, expected in [("E", mass.e, direct.real), ("B", mass.b, direct.imag)]:
-        for given_ in (kappa, wl.read_map(tmp_path / "m.fits", key=key)):
+        for given_ in (
+            kappa,
+            wl.read_map(tmp_path / "m.fits", key=key),
+            getattr(wl.read_mass_map(tmp_path / "m.fits"), key.lower()),
+        ):
             assert_allclose(summaries.measure(given_), wl.summarise(expected, "moments"), 1e-3)
     assert direct.real.max() > 3 * np.abs(direct.imag).max()
     with pytest.raises(wl.InputError, match="does not hold"):
         summaries.measure(wl.Map(mass.e.data, 1.0, smoothing_arcmin=1))
+    wl.measure(suite, "aperture_peaks", survey)
+    with pytest.raises(wl.InputError, match="smoothed already"):
+        wl.measure(suite, "starlet_l1", survey)
+
+
+def test_aperture_peaks_from_a_catalogue_to_a_posterior(tmp_path, run):
+    wl.write_mass_map(tmp_path / "m.fits", mass_map(cluster_field(30, 30_000, height=0.1), 1.0))
+    suite = "mock:models=12,maps=30,pixels=36,field=0.6"
+    run(
+        "measure",
+        suite,
+        "-o",
+        tmp_path / "a.h5",
+        "--like",
+        tmp_path / "m.fits",
+        "--measure=aperture_peaks",
+    )
+    assert "S8" in run("fit", tmp_path / "a.h5", tmp_path / "m.fits")[0]
 
 
 def test_simulations_give_the_same_aperture_mass_through_shear():

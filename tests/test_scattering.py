@@ -44,7 +44,7 @@ def plainly(kappa, scales, boundary, orientations=4):
         ((128, 128), "periodic", False, 4),
         ((131, 102), "periodic", False, 8),
         ((131, 102), "drop", False, 4),
-        ((128, 140), "drop", True, 3),
+        ((128, 140), "drop", True, 5),
     ],
 )
 def test_it_is_the_plain_transform(rng, shape, boundary, is_masked, orientations):
@@ -74,6 +74,14 @@ def test_a_map_has_the_same_bits_in_any_batch_and_instruction_set(rng, device):
     assert_array_equal(
         together, [wl.summarise(kappa, "scattering", device=device) for kappa in maps]
     )
+
+
+def test_a_mask_counts_the_same_on_and_off_the_samples(rng):
+    kappa, stripes = rng.normal(size=(128, 128)), np.indices((128, 128))[0] % 8
+    on, off = (wl.summarise(kappa, "scattering", mask=stripes != row) for row in (0, 3))
+    assert_allclose(on, off, 0.1)
+    with pytest.raises(wl.InputError, match="twice as wide"):
+        wl.summarise(kappa, "scattering", [1, 128])
 
 
 def test_maps_with_nothing_in_them():

@@ -97,7 +97,8 @@ class Leveller {
 };
 
 // Rows of levels, each between two more columns. With a periodic map, the column on the right
-// repeats the first. The one on the left is then out of bounds, so no cell is counted twice.
+// repeats the first. The one on the left is then one level past the last, which is ignored, so no
+// cell is counted twice.
 template <class T, class Level>
 class LevelImage {
  public:
@@ -133,7 +134,7 @@ class LevelImage {
   Buffer<Level> data_;
 };
 
-// A histogram of levels. The level `levels` itself is out of bounds, and is ignored.
+// A histogram of levels. The level `levels` itself, one past the last, is ignored.
 template <class Level>
 class LevelCounts {
  public:
@@ -213,7 +214,7 @@ class LevelCounts {
     added_ += count;
   }
 
-  uint32_t added_ = 0;
+  uint32_t added_ = 0;  // How many values were compared.
   int levels_ = 0;
   bool by_comparing_ = false;
   Buffer<uint32_t> counts_;  // Copies of the count at each level or, by comparing, above it.

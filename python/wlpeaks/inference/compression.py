@@ -74,7 +74,9 @@ def _informative_bins(values: Array, pilot: Pilot, coefficients: Array) -> Array
         are_common & ((sample - pilot.basis[rows] @ coefficients).std(axis=0) > 1e-5)
     )
     if not len(bins):
-        raise InputError("no bin varies from map to map; measure with bins that hold the peaks")
+        raise InputError(
+            "no bin varies from map to map; measure with bins that hold the maps' values"
+        )
     return bins
 
 

@@ -151,7 +151,7 @@ def _parse(file: BinaryIO, name: str, how: "Files") -> Map:
         redshifts = tuple(map(float, str(header.get("MOCKZ", "")).split()))
         return Map(data, scale, name, mock_redshifts=redshifts)
     kappa = Map(data, scale, name, float(header.get("SMOOTH", 0)))
-    mode = header.get("EXTNAME")
+    mode = "E" if how.key in (None, 0) else header.get("EXTNAME")
     return kappa if how.key in ("NOISE", *SHEAR_IMAGES) else _with_layers(kappa, mode)
 
 

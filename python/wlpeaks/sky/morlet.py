@@ -28,7 +28,7 @@ def _envelope(ky: Array, kx: Array, scale: float, angle: float, slant: float, k:
         return np.outer(*(np.exp(-(own**2) / 2).sum(axis=0) for own in (ys, xs)))
     total = np.zeros((len(ky), len(kx)))
     for y, x in product(ys, xs):
-        rows, columns = (np.abs(own) < _REACH * max(slant, 1) for own in (y, x))
+        rows, columns = (np.abs(own) < _REACH for own in (y, x))
         y, x = y[rows, None], x[columns]
         along, across = x * cos + y * sin, (y * cos - x * sin) / slant
         total[np.ix_(rows, columns)] += np.exp(-(along**2 + across**2) / 2)

@@ -55,7 +55,8 @@ class PeakHistogram(NativeStatistic):
             if isinstance(measure, str) and measure not in _native.MEASURES:
                 known = ", ".join(registry.built_in_names())
                 raise InputError(
-                    f"unknown measure {measure!r}; choose {known} or an odd-sized kernel"
+                    f"unknown measure {measure!r}; choose {known} or an odd-sized kernel. "
+                    "A preset such as multiscale takes no scale or filter"
                 )
             # The native code is the judge of kernels and edges.
             _native.count_peaks(np.empty((0, 3, 3)), [measure], [edges or [0, 1]])

@@ -59,7 +59,7 @@ class _OfPixels(NativeStatistic):
 
     def _edges_from(self, pilot: list[Array], bins: int) -> Array:
         pixels, extremes = pilot
-        values = np.append(pixels, np.sort(extremes)[:: max(len(extremes) - 1, 1)])
+        values = np.append(pixels, [extremes.min(), extremes.max()] if len(extremes) else [])
         return edges_from_values(values, bins, self.name, "distinct values", _SIGMAS)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.forward.survey import Survey
+from wlpeaks.sky.filters import reads_shear
 from wlpeaks.statistics.custom import MapFunction, check_distinct, custom
 from wlpeaks.statistics.paper_bins import paper_edges, paper_measures, paper_setup
 from wlpeaks.statistics.peaks import is_one_measure
@@ -81,6 +82,16 @@ def _with_edges(statistics: list[Statistic], survey: Survey, bins: Bins | None) 
     return statistics
 
 
+def _check_noise_units(statistics: list[Statistic], survey: Survey) -> None:
+    """Only a Gaussian after the survey's own is again a filter whose noise is known."""
+    for s in statistics if survey.smoothing_arcmin else ():
+        if s.noise_units and s.filter != "gaussian" and not reads_shear(s.filter):
+            raise InputError(
+                f"the noise of {s.name} is not known on a mass map that is smoothed already; "
+                "make the map again with no smoothing"
+            )
+
+
 def statistics_from(
     measures: Measures | None, survey: Survey, bins: Bins | None = None, pairs: bool = False
 ) -> tuple[Statistic, ...]:
@@ -91,5 +102,6 @@ def statistics_from(
     if pairs and not survey.redshift_bins:
         raise InputError("pairs are of redshift bins, and this survey has none")
     check_distinct(statistics)
+    _check_noise_units(statistics, survey)
     statistics = _with_edges(statistics, survey, bins)
     return tuple(each for s in statistics for each in _for_each_bin(s, survey.redshift_bins, pairs))

@@ -62,7 +62,7 @@ def preset(name: str, survey: Survey) -> list[Statistic] | None:
         return None
     if survey.pixel_arcmin is None or survey.shape is None:
         raise InputError(
-            f"{name} needs a suite with parameters and a pixel scale (`pixel_arcmin=`)"
+            f"{name} needs a pixel scale (`pixel_arcmin=`), and a suite needs parameters"
         )
     return recipe(survey)
 

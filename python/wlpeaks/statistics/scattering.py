@@ -19,8 +19,28 @@ from wlpeaks.statistics.summary import Measured, Part, from_arrays
 
 _SCALES = (1, 2, 4, 8)
 _MAX_OCTAVE = 9
-_MAX_ORIENTATIONS = 16
+_ORIENTATIONS = (4, 16)  # With fewer, a wavelet is too narrow for the samples of its scale.
 _CACHED_PIXELS = 2**16
+
+
+def _blocks(samples: int, side: int, pixels: int) -> tuple[Array, Array]:
+    """For each sample that lies on the map: the first and the last pixel that it stands for."""
+    places = np.arange(samples) * side // samples
+    places = places[places < pixels]
+    firsts = np.append(0, (places[:-1] + places[1:] + 1) // 2)
+    return firsts, np.append(firsts[1:], pixels) - 1
+
+
+def _valid_shares(on: _native.Transforms, valid: Any, blocks: list[tuple[Array, Array]]) -> Any:
+    """(n, 1, ny, nx): how much of each sample's block of pixels is valid."""
+    for ends in blocks:
+        firsts, lasts = map(on.table, ends)
+        valid = valid.swapaxes(1, 2)
+        running = valid.cumsum(2, dtype=on.xp.float64)
+        valid = (running[..., lasts] - running[..., firsts] + valid[..., firsts]) / (
+            lasts - firsts + 1
+        )
+    return valid[:, None]
 
 
 class _Wavelets:
@@ -29,9 +49,13 @@ class _Wavelets:
     def __init__(
         self, grid: Grid, scales: tuple[float, ...], orientations: int, dtype: Any
     ) -> None:
+        if scales[-1] > max(min(grid.shape) / 2, 1):
+            raise InputError(
+                f"a scattering scale of {scales[-1]:g} pixels needs maps twice as wide"
+            )
         self.field = grid.shape
         if grid.boundary != "periodic":  # Zeros keep one edge from feeling the opposite one.
-            reach = 3.5 * morlet.WIDTH / min(morlet.slant(orientations), 1)
+            reach = 3.5 * morlet.WIDTH / morlet.slant(orientations)
             step = math.ceil(scales[-1])
             self.field = tuple(
                 step * fourier.fast_length(math.ceil(n / step + reach)) for n in grid.shape
@@ -49,14 +73,7 @@ class _Wavelets:
             (i, j): self.first[j] if shapes[i] == self.field else band(shapes[i], j)
             for i, j in combinations(range(len(scales)), 2)
         }
-        # For each scale and axis, the pixel nearest to each sample that lies on the map.
-        self.pixels = [
-            [
-                (own := np.arange(count) * side // count)[own < n]
-                for count, side, n in zip(shape, self.field, grid.shape, strict=True)
-            ]
-            for shape in shapes
-        ]
+        self.blocks = [list(map(_blocks, shape, self.field, grid.shape)) for shape in shapes]
 
 
 _wavelets = lru_cache(maxsize=4)(_Wavelets)
@@ -65,14 +82,16 @@ _wavelets = lru_cache(maxsize=4)(_Wavelets)
 def _coefficients(on: _native.Transforms, centred: Any, valid: Any, wavelets: _Wavelets) -> Any:
     """(n, coefficients): S1, and then S2. `valid` may be None if every pixel is."""
 
+    shares = [] if valid is None else [_valid_shares(on, valid, own) for own in wavelets.blocks]
+    weights = [on.xp.asarray(own, dtype=centred.dtype) for own in shares]
+
     def mean(fields: Any, j: int) -> Any:
-        """Over the orientations, and over the samples at valid pixels."""
-        rows, columns = wavelets.pixels[j]
+        """Over the orientations, and over the samples as far as they are valid."""
+        (rows, _), (columns, _) = wavelets.blocks[j]
         fields = fields[..., : len(rows), : len(columns)]
         if valid is None:
             return on.total(fields) / math.prod(fields.shape[1:])
-        weights = valid[:, None, on.table(rows)][..., on.table(columns)]
-        return on.total(fields * weights) / (fields.shape[1] * on.total(weights).clip(1))
+        return on.total(fields * weights[j]) / (fields.shape[1] * on.total(weights[j]).clip(1e-30))
 
     modes = on.rfft2(centred, wavelets.field)
     first, second = [], []
@@ -114,7 +133,7 @@ class Scattering(NativeStatistic):
     def check(self) -> None:
         if self.minima or self.against is not None:
             raise InputError("scattering takes no minima or second measure")
-        whole_number("orientations", self.orientations, 1, _MAX_ORIENTATIONS)
+        whole_number("orientations", self.orientations, *_ORIENTATIONS)
         if self.edges is None:
             return
         scales = np.array(self.edges)
@@ -128,6 +147,10 @@ class Scattering(NativeStatistic):
     @property
     def size(self) -> int:
         return math.comb(len(self.axes[0]) + 1, 2)
+
+    @property
+    def quantities(self) -> dict[str, tuple[Any, Any]]:
+        return {"scales": (self.smoothing_arcmin, math.inf)}
 
     @property
     def curves(self) -> list[Curve]:

@@ -126,7 +126,8 @@ class Statistic:
         is_number = (scale or "0").replace(".", "", 1).isdecimal()
         if set(flags) - set(FLAGS) or len(filters) > 1 or not is_number:
             raise InputError(
-                f"cannot read the measure {text!r}; write it like sobel@2:starlet:snr:minima"
+                f"cannot read the measure {text!r}; write it like sobel@2:starlet:snr:minima, "
+                f"with at most one of the filters {', '.join(FILTERS)}"
             )
         return Statistic(
             measure,

@@ -273,11 +273,12 @@ class Summaries:
         Parameters
         ----------
         scales
-            The smoothing in arcmin, of all but power spectra. It is 0 if there is none.
+            The smoothing in arcmin, of all but power spectra. It is 0 if there is none. Scattering
+            reaches from there to every larger scale, so it is kept or left out whole.
         multipoles
             The bands of power spectra.
         snr
-            The bins of peak heights, or depths of minima, that are in units of the noise.
+            The bins of peak heights, minima or pixels, and thresholds, that are in units of the noise.
         """
         if self.pipeline is None:
             raise InputError(

@@ -24,7 +24,12 @@ def _pipeline(
 ) -> Pipeline:
     statistics = listed(measures, survey)
     if isinstance(bins, list | tuple | np.ndarray) and not any(s.takes_edges for s in statistics):
-        bins = {s.name: bins for s in statistics if s.pilot_maps == 0}
+        takers = [s for s in statistics if s.pilot_maps == 0]
+        if len({s.kind for s in takers}) > 1:
+            raise InputError(
+                "these statistics have unlike bins; give a mapping from names in `bins=`"
+            )
+        bins = {s.name: bins for s in takers}
     draft = Pipeline(survey, statistics_from(statistics, survey, bins), boundary)
     count = 12 if bins is None or np.iterable(bins) else whole_number("bins", bins, 1, 2**20)
     prepared = []
@@ -32,7 +37,11 @@ def _pipeline(
         if s.pilot_maps is not None:
             # Edges from these maps would make the counts mean nothing elsewhere.
             if s.takes_edges:
-                cure = "`bins=`" if s.edges is None else "wl.Statistic(against_edges=...) too"
+                cure = (
+                    "`bins=`, as an array"
+                    if s.edges is None
+                    else "wl.Statistic(against_edges=...) too"
+                )
                 raise InputError(f"{s.name} needs the edges of its bins; give them with {cure}")
             pilot = []
             if s.pilot_maps:
@@ -88,7 +97,7 @@ def summarise(
     bins
         The edges of every histogram, which are also the thresholds of ``minkowski`` and ``betti``;
         or a mapping from names to edges. With none of those, ``power`` takes its multipoles from it,
-        or the most bands to have, which by default is 12.
+        or the most bands to have, which by default is 12; and ``scattering`` its scales.
     mask
         True where observed: one map, or an array that broadcasts to the maps.
     noise

@@ -1,6 +1,7 @@
 """Statistics side by side: on the same noisy maps, with one estimator and the same tests."""
 
 import timeit
+import warnings
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -45,7 +46,7 @@ def _rows(
         if isinstance(measures, list | tuple) and not is_one_measure(measures)
         else [measures]
     )
-    found = [listed(item, survey) for item in items]
+    found = [listed(item.split("+") if isinstance(item, str) else item, survey) for item in items]
     labels = (
         item if isinstance(item, str) else " + ".join(s.name for s in own)
         for item, own in zip(items, found, strict=True)
@@ -83,22 +84,26 @@ def _compared(
     @cache
     def scored(names: frozenset[str]) -> Evaluation:
         own = summaries.select(*(name for name in summaries.blocks if name in names))
-        with progress.reporting_to(None):
+        with progress.reporting_to(None), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "the bins of")  # Measuring has said so.
             return scores_of(replace(hiding, summaries=own), how, "hidden", TEST_FRACTION, n_maps)
 
     every = frozenset(summaries.blocks)
     result = {}
-    with progress.stage("Scoring", len(rows)) as advance:
-        whole = scored(every)
+    with progress.stage("Scoring", 2 * len(rows)) as advance:
+        for label, names in rows.items():
+            try:
+                scored(frozenset(names))
+            except InputError as error:  # Its context lacks the advice to hide no cosmology.
+                raise InputError(f"cannot score {label}: {error.__context__ or error}") from None
+            advance(1)
         for label, names in rows.items():
             others = every.difference(names)
-            try:
-                alone, without = scored(frozenset(names)), scored(others) if others else None
-            except InputError as error:
-                raise InputError(f"cannot score {label}: {error}") from None
-            adds = _narrowing(without, whole) if without else {}
+            adds = _narrowing(scored(others), scored(every)) if others else {}
             bins = len(summaries.columns(*names))
-            result[label] = Compared(tuple(names), bins, costs[label], alone, adds)
+            result[label] = Compared(
+                tuple(names), bins, costs[label], scored(frozenset(names)), adds
+            )
             advance(1)
     return result
 
@@ -130,8 +135,8 @@ def compare(
     ----------
     measures
         A list with a row for each item, or a mapping from the rows' names. A row is anything that
-        `measure` takes, such as a preset or a list. By default, there is one for every built-in
-        kind at the scales of ``multiscale``, and one for each preset.
+        `measure` takes, such as a preset or a list, or names joined by ``+``. By default, there is
+        one for every built-in kind at the scales of ``multiscale``, and one for each preset.
     n_maps
         How many maps a survey has.
     parameters

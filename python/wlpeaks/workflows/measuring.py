@@ -242,7 +242,7 @@ def measure(
     measures
         Names as `Statistic.parse` reads them, kernels, `Statistic` values, or functions as `custom`
         takes them. By default, ``height`` and ``roberts`` without noise, and the preset
-        ``multiscale_pdf`` with it.
+        ``multiscale_pdf`` with it; or ``height`` and ``sobel`` if `bins` gives edges.
     survey
         A `Survey`, or ``noiseless``, ``des`` or ``lsst``.
     bins

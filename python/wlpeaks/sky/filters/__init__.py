@@ -11,7 +11,7 @@ from wlpeaks.sky.filters.starlet import coarse, starlet
 from wlpeaks.sky.filters.tophat import TopHat
 from wlpeaks.sky.maps import known_scale
 
-__all__ = ["FILTERS", "Filter", "ShearFilter", "make_filter", "smooth"]
+__all__ = ["FILTERS", "Filter", "ShearFilter", "make_filter", "reads_shear", "smooth"]
 
 FILTERS: dict[str, Callable[[float], Filter]] = {
     "gaussian": gaussian,
@@ -24,6 +24,10 @@ FILTERS: dict[str, Callable[[float], Filter]] = {
 
 def make_filter(kind: str, pixels: float) -> Filter:
     return FILTERS[one_of("filter", kind, FILTERS)](checked_scale(pixels))
+
+
+def reads_shear(kind: str) -> bool:
+    return isinstance(FILTERS[kind](1), ShearFilter)
 
 
 def smooth(

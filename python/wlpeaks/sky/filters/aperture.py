@@ -16,6 +16,7 @@ from wlpeaks.sky.filters.separable import SeparableFilter
 from wlpeaks.sky.shear import as_pairs, filtered_shear, zero_filled
 
 _REACH = 5  # In units of theta. Beyond it, both filters are under 2e-4 of their peaks.
+_FINEST = 0.9  # In pixels. Below it, the pixels give U and Q different meanings.
 _EPSILON = 1 / 16  # The largest power of two that leaves every weight positive.
 
 
@@ -61,8 +62,8 @@ def aperture(pixels: float) -> _Aperture:
 
     Each mean is of the valid pixels, so U stays compensated beside a mask or an edge.
     """
-    if pixels < 0.5:
-        raise InputError(f"an aperture needs a scale of half a pixel or more, not {pixels:.3g}")
+    if pixels < _FINEST:
+        raise InputError(f"an aperture needs a scale of {_FINEST} pixels or more, not {pixels:.3g}")
     squares = (np.arange(int(_REACH * pixels + 1e-6) + 1) / pixels) ** 2
     g = np.exp(-squares / 2)
     # This is 1 for a continuous filter. It makes the sum of a over the pixels zero.
