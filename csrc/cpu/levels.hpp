@@ -142,8 +142,8 @@ class LevelCounts {
 
   void prepare(int levels) {
     levels_ = levels;
-    // Comparing a vector with every level beats counting one at a time, up to about this many.
-    by_comparing_ = sizeof(Level) == 1 && levels <= 5 * kVectorBytes / 2;
+    // Vectors beat counting one at a time, up to about this many levels.
+    in_vectors_ = sizeof(Level) == 1 && kShufflesBytes && levels <= 3 * kVectorBytes;
     counts_.allocate_once(size());
     clear<uint32_t>(counts_, size());
   }
@@ -151,8 +151,8 @@ class LevelCounts {
   // It pads the values to whole vectors.
   void add(Level* values, int count) {
     for (; count % kVectorBytes; ++count) values[count] = Level(levels_);
-    if constexpr (sizeof(Level) == 1) {
-      if (by_comparing_) return compare(values, count);
+    if constexpr (sizeof(Level) == 1 && kShufflesBytes) {
+      if (in_vectors_) return add_vectors(values, count);
     }
     uint32_t* counts = counts_;
     for (int i = 0; i < count; i += kCopies) {
@@ -166,58 +166,60 @@ class LevelCounts {
     for (int level = 0; level < levels_; ++level) {
       uint32_t total = 0;
       for (int i = 0; i < copies(); ++i) total += counts_[level * copies() + i];
-      out[level] = by_comparing_ ? added_ - total : total;
-      added_ = total;
+      out[level] = total;
     }
-    added_ = 0;
     clear<uint32_t>(counts_, size());
   }
 
  private:
-  using Bytes = Vector<uint8_t>;
   // Neighbours often have one level. With copies, an increment need not wait for the last.
-  static constexpr int kCopies = 4, kTogether = kVectorBytes == 64 ? 8 : 6;
+  static constexpr int kCopies = 4;
 
-  int copies() const { return by_comparing_ ? kLanes<uint32_t> : kCopies; }
-  int size() const { return (levels_ + kTogether) * copies(); }
+  int copies() const { return in_vectors_ ? kLanes<uint32_t> : kCopies; }
+  int size() const { return (levels_ + 16) * copies(); }
 
-  // In each lane, the sum of min(value, k) exceeds that for k - 1 by the number that reach k. The
-  // bytes may overflow, but their difference cannot. This needs no comparison.
-  template <int N>
-  WLP_INLINE void count_above(int first, const uint8_t* values, int count, Bytes& before) {
-    Bytes caps[N], sums[N] = {};
+  // Counts the levels from `first` in pairs. A table of 16 bytes turns one level of a pair into 1
+  // and the other into 16, so a byte can count both for 15 vectors.
+  template <int pairs>
+  WLP_INLINE void add_pairs(int first, const uint8_t* values, int count) {
+    Bytes tables[pairs], totals[2 * pairs] = {};
     WLP_UNROLL
-    for (int k = 0; k < N; ++k) caps[k] = Bytes{} + uint8_t(first + k + 1);
-    for (int i = 0; i < count; i += kVectorBytes) {
-      const Bytes value = load(values + i);
+    for (int pair = 0; pair < pairs; ++pair) {
+      Vector<std::uint16_t> table{};
       WLP_UNROLL
-      for (int k = 0; k < N; ++k) sums[k] += value < caps[k] ? value : caps[k];
+      for (int piece = 0; piece < kPieces; ++piece) table[8 * piece + pair] = 0x1001;
+      tables[pair] = Bytes(table);
+    }
+    for (int i = 0; i < count;) {
+      Bytes both[pairs] = {};
+      for (const int end = lesser(i + 15 * kVectorBytes, count); i < end; i += kVectorBytes) {
+        const Bytes places = byte_places(load(values + i) - uint8_t(first));
+        WLP_UNROLL
+        for (int pair = 0; pair < pairs; ++pair) both[pair] += shuffle_bytes(tables[pair], places);
+      }
+      WLP_UNROLL
+      for (int pair = 0; pair < pairs; ++pair) {
+        totals[2 * pair] += both[pair] & 15;
+        totals[2 * pair + 1] += Bytes(Words(both[pair]) >> 4) & 15;
+      }
     }
     WLP_UNROLL
-    for (int k = 0; k < N; before = sums[k++]) {
-      const Words above = Words(sums[k] - before);
-      const Words pairs = (above & 0x00FF00FF) + (above >> 8 & 0x00FF00FF);
+    for (int k = 0; k < 2 * pairs; ++k) {
       uint32_t* counts = counts_ + (first + k) * kLanes<uint32_t>;
-      store(counts, load(counts) + (pairs & 0xFFFF) + (pairs >> 16));
+      store(counts, load(counts) + sums_of_bytes(totals[k]));
     }
   }
 
-  WLP_NOINLINE void compare(const uint8_t* values, int count) {
-    Bytes before{};
+  WLP_NOINLINE WLP_AS_WRITTEN void add_vectors(const uint8_t* values, int count) {
+    constexpr int most = kVectorBytes == 64 ? 8 : 6;  // Pairs that fit in the registers.
     int first = 0;
-    for (; levels_ - first > kTogether; first += kTogether)
-      count_above<kTogether>(first, values, count, before);
-    const int rest = levels_ - first;
-    rest > 6   ? count_above<kTogether>(first, values, count, before)
-    : rest > 3 ? count_above<6>(first, values, count, before)
-               : count_above<3>(first, values, count, before);
-    added_ += count;
+    for (; levels_ - first > 6; first += 2 * most) add_pairs<most>(first, values, count);
+    if (first < levels_) add_pairs<3>(first, values, count);
   }
 
-  uint32_t added_ = 0;  // How many values were compared.
   int levels_ = 0;
-  bool by_comparing_ = false;
-  Buffer<uint32_t> counts_;  // Copies of the count at each level or, by comparing, above it.
+  bool in_vectors_ = false;
+  Buffer<uint32_t> counts_;  // Copies of the count at each level.
 };
 
 // The histograms of cell_levels.

@@ -35,6 +35,7 @@ using Vector = typename VectorOf<T, bytes>::type;
 
 using Floats = Vector<float>;
 using Doubles = Vector<double>;
+using Bytes = Vector<uint8_t>;
 using Words = Vector<uint32_t>;
 using Longs = Vector<uint64_t>;
 
@@ -356,6 +357,35 @@ WLP_INLINE Vector<T> look_up(const T* table, Indices<T> at) {
 #endif
   }
 }
+
+// Tables of 16 bytes, which the baseline does without:
+//   byte_places(v)            v, ready for shuffle_bytes
+//   shuffle_bytes(table, at)  the byte of its own piece of the table at each place below 16, or 0
+//   sums_of_bytes(v)          words that add up to the sum of the bytes
+#if defined(__x86_64__) && WLP_VECTOR_BYTES == 64
+constexpr bool kShufflesBytes = true;
+WLP_INLINE Bytes byte_places(Bytes v) {
+  return Bytes(_mm512_adds_epu8(__m512i(v), __m512i(Bytes{} + 0x70)));
+}
+WLP_INLINE Bytes shuffle_bytes(Bytes table, Bytes at) {
+  return Bytes(_mm512_shuffle_epi8(__m512i(table), __m512i(at)));
+}
+WLP_INLINE Words sums_of_bytes(Bytes v) { return Words(_mm512_sad_epu8(__m512i(v), __m512i{})); }
+#elif defined(__x86_64__) && WLP_VECTOR_BYTES == 32
+constexpr bool kShufflesBytes = true;
+WLP_INLINE Bytes byte_places(Bytes v) {
+  return Bytes(_mm256_adds_epu8(__m256i(v), __m256i(Bytes{} + 0x70)));
+}
+WLP_INLINE Bytes shuffle_bytes(Bytes table, Bytes at) {
+  return Bytes(_mm256_shuffle_epi8(__m256i(table), __m256i(at)));
+}
+WLP_INLINE Words sums_of_bytes(Bytes v) { return Words(_mm256_sad_epu8(__m256i(v), __m256i{})); }
+#else
+constexpr bool kShufflesBytes = false;
+Bytes byte_places(Bytes);
+Bytes shuffle_bytes(Bytes, Bytes);
+Words sums_of_bytes(Bytes);
+#endif
 
 // The tally, plus 1 in each lane whose value reaches its threshold.
 template <class Tally, class V>
