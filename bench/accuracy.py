@@ -14,6 +14,8 @@ from threadpoolctl import threadpool_limits
 
 import wlpeaks as wl
 from timing import heading, row, run_sections
+from wlpeaks.workflows.evaluation import score
+from wlpeaks.workflows.hiding import Hiding
 
 SEED = 2  # The presets were chosen on seed 1.
 NAMES = ("omega_m", "sigma_8", "S8")
@@ -83,6 +85,47 @@ def haloes() -> None:
     _statistics("The halo model", wl.mock_suite(93, 400, pixels=204, seed=SEED))
 
 
+def fresh() -> None:
+    """The halo model's cosmologies share their seeds, so `haloes` tests on few independent skies.
+
+    Here every hidden cosmology is tested on seeds of its own.
+    """
+    suite = wl.mock_suite(93, 400, pixels=204, seed=SEED)
+    summaries = wl.measure(suite, ["multiscale", "multiscale_pdf"], "lsst", bins=12, seed=SEED)
+    names = list(summaries.blocks)
+    last = names.index("power") + 1
+    rows = {"power": ["power"], "multiscale": names[:last], "multiscale_pdf": names[last:]}
+    scores: dict[str, list[wl.Evaluation]] = {name: [] for name in rows}
+    for hidden in Hiding.of(summaries).folds(10):
+        known = summaries.take(np.setdiff1d(np.arange(len(suite)), hidden))
+        emulators = {name: wl.Emulator(known.select(*own)) for name, own in rows.items()}
+        for i in hidden:
+            truth = summaries.model(i)
+            others = wl.mock_suite([tuple(truth.values())], 8 * 37, pixels=204, seed=1000 + i)
+            tests = wl.measure(others, same_as=summaries)
+            by_level = np.argsort(tests.labels["noise_level"][0])  # A survey has one level.
+            for name, own in rows.items():
+                surveys = tests.select(*own).values[0][by_level].reshape(8, 37, -1).mean(axis=1)
+                scores[name].append(score(emulators[name], surveys, truth, 37))
+    heading(
+        "The halo model, `lsst`, on fresh seeds:",
+        "Statistic",
+        "Ω_m",
+        "σ_8",
+        "S8",
+        "In 68%",
+        "In 95%",
+    )
+    for name, parts in scores.items():
+        result = wl.Evaluation.joined(parts)
+        row(
+            f"`{name}`",
+            *(1e3 * result.rmse[k] for k in NAMES),
+            shares(result, 0.68),
+            shares(result, 0.95),
+        )
+
+
 def lognormal() -> None:
     from lognormal import lognormal_suite
 
@@ -123,4 +166,4 @@ def masked() -> None:
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections([haloes, lognormal, paper, masked], sys.argv[1:])
+        run_sections([haloes, fresh, lognormal, paper, masked], sys.argv[1:])

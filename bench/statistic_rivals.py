@@ -1,7 +1,9 @@
 """The quickest other code for each statistic. Each function prepares it, and returns the job."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -75,5 +77,9 @@ def kymatio_scattering(side: int) -> list[Job]:
     from kymatio.scattering2d.frontend.torch_frontend import ScatteringTorch2D
 
     how = {"J": 4, "shape": (side - 32, side - 32), "L": 4, "pre_pad": True}
-    in_torch = ScatteringTorch2D(**how)
-    return [ScatteringNumPy2D(**how), lambda kappa: in_torch(torch.from_numpy(kappa))]
+    in_numpy = ScatteringNumPy2D(**how)
+    # Its wavelets take minutes to make for a large map, so the second front end gets a copy.
+    wavelets = deepcopy({"phi": in_numpy.phi, "psi": in_numpy.psi})
+    with patch("kymatio.scattering2d.frontend.base_frontend.filter_bank", lambda *_: wavelets):
+        in_torch = ScatteringTorch2D(**how)
+    return [in_numpy, lambda kappa: in_torch(torch.from_numpy(kappa))]
