@@ -13,7 +13,7 @@ class Painter {
       : map_(map),
         side_(side),
         profiles_(profiles),
-        squares_(side + 2 * kLanes<float>),
+        squares_(side + 3 * kLanes<float>),
         line_(side + 2 * kLanes<float> + kWidest),
         stamps_(kWidest * kWidest * kQueue),
         queues_(kWidest + 1) {
@@ -91,19 +91,24 @@ class Painter {
     const int nx = ends[1] - ends[0];
     Ints lanes;
     for (int i = 0; i < kLanes<float>; ++i) lanes[i] = i;
-    for (int i = 0; i < nx; i += kLanes<float>) {
+    for (int i = 0; i < nx + kLanes<float>; i += kLanes<float>) {
       store(squares_ + i, squared_distance(lanes + ends[0] + i, broadcast(x)) * scale);
     }
     const Ints table = Ints{} + profile * mocks::kProfileLength;
-    const bool is_inside = ends[0] >= 0 && ends[1] + kLanes<float> <= side_;
     for (int j = ends[2]; j < ends[3]; ++j) {
       const Floats square = row_square(Ints{} + j, broadcast(y), broadcast(scale));
-      float* row = is_inside ? map_ + int64_t(wrapped(j)) * side_ + ends[0] : line_;
-      for (int i = 0; i < nx; i += kLanes<float>) {
-        const Floats values = amount * scale * sample(table, load<float>(squares_ + i) + square);
-        store(row + i, is_inside ? load(row + i) + (lanes + i < nx ? values : 0) : values);
+      // Only the row's chord of the disc is sampled.
+      const int skipped =
+          int(greater(reach - radius * __builtin_sqrtf(greater(1 - square[0], 0.0f)) - 1, 0.0f));
+      const int x0 = ends[0] + skipped, count = nx - 2 * skipped;
+      const bool is_inside = x0 >= 0 && x0 + count + kLanes<float> <= side_;
+      float* row = is_inside ? map_ + int64_t(wrapped(j)) * side_ + x0 : line_;
+      for (int i = 0; i < count; i += kLanes<float>) {
+        const Floats values =
+            amount * scale * sample(table, load<float>(squares_ + skipped + i) + square);
+        store(row + i, is_inside ? load(row + i) + (lanes + i < count ? values : 0) : values);
       }
-      if (!is_inside) add_row(line_, j, ends[0], nx);
+      if (!is_inside) add_row(line_, j, x0, count);
     }
   }
 

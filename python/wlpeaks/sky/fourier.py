@@ -43,10 +43,8 @@ def rfft2(maps: Array) -> Array:
     return _transform(maps, (ny, nx), (ny, nx // 2 + 1))
 
 
-def hartley(maps: Array) -> Array:
-    """The real part of the transform of real maps, less its imaginary part."""
-    modes = _transform(maps, maps.shape[1:], maps.shape[1:])
-    return modes.real - modes.imag
+def fft2(maps: Array, inverse: bool = False) -> Array:
+    return _transform(maps, maps.shape[1:], maps.shape[1:], inverse)
 
 
 class _OnCpu(_native.Transforms):
@@ -99,7 +97,7 @@ def response_of(kernel: Array, shape: tuple[int, int]) -> Array:
     offsets = np.arange(len(kernel)) - len(kernel) // 2
     wrapped = np.zeros(shape, complex)
     np.add.at(wrapped, (offsets[:, None] % shape[0], offsets % shape[1]), kernel)
-    return np.ascontiguousarray(_transform(wrapped[None], shape, shape)[0])
+    return np.ascontiguousarray(fft2(wrapped[None])[0])
 
 
 def with_kernel(maps: Array, kernel: Array, boundary: str) -> Array:

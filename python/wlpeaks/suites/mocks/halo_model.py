@@ -72,15 +72,19 @@ def _per_shell(per_slice: Array) -> Array:
 
 
 def _whole_plane(response: Array) -> Array:
-    """For `_filtered`: an even response, from its half plane, with the inverse transform's factor."""
+    """An even response, from its half plane."""
     side = response.shape[-2]
     columns = np.minimum(np.arange(side), side - np.arange(side))
-    return np.ascontiguousarray(response[..., columns] / side**2, np.float32)
+    return np.ascontiguousarray(response[..., columns], np.float32)
 
 
-def _filtered(maps: Array, response: Array) -> Array:
-    """By Hartley's transform, which is real and its own inverse."""
-    return fourier.hartley(fourier.hartley(maps) * response)
+def _filtered(maps: Array, responses: Array) -> Array:
+    """An even number of maps. Each pair comes back as the two parts of one complex map."""
+    modes = fourier.fft2(maps)
+    pairs = fourier.fft2(
+        modes[::2] * responses[::2] + modes[1::2] * (1j * responses[1::2]), inverse=True
+    )
+    return np.stack([pairs.real, pairs.imag], axis=1).reshape(maps.shape)
 
 
 class _Lens:
@@ -113,6 +117,8 @@ class _Lens:
                 np.flatnonzero(painted),
             ]
         )
+        # With those of a profile together, its table stays in the cache.
+        self.classes = self.classes[np.argsort(self.classes[:, 5], kind="stable")]
         self.mean = float((expected * amount)[painted].sum() / pixels**2)
         self.shot_noise = float(np.sqrt((expected * amount**2)[:, ~resolved].sum()) / pixels)
         # The diffuse mass carries whatever part of the large-scale field the haloes do not.
@@ -148,6 +154,7 @@ class _Painter:
         power[:, 0, 0] = 0
         self.amplitude = _whole_plane(np.sqrt(power))
         self.variance = fft.irfft2(power, (side, side))[:, 0, 0]
+        self.normalisation = np.exp(-self.variance / 2).astype(np.float32)
         self.lenses = [
             _Lens(cone, i, field, pixels, self.variance) for i in range(len(model.redshifts))
         ]
@@ -171,18 +178,20 @@ class _Painter:
             np.zeros(shape, np.float32), _FIELD_STREAM, realisation, np.arange(SHELLS), 1
         )
         gaussian = _filtered(white, self.amplitude)
-        overdensity = np.exp(gaussian - (self.variance / 2).astype(np.float32)[:, None, None]) - 1
+        density = np.exp(gaussian)
+        highest = gaussian.max(axis=(1, 2))
         planes = []
         for lens in self.lenses:
-            diffuse = np.einsum("s,syx->yx", lens.diffuse, overdensity)
-            diffuse = _filtered(diffuse[None], self.sharpen)[0] - np.float32(lens.mean)
+            diffuse = np.einsum("s,syx->yx", lens.diffuse * self.normalisation, density)
+            diffuse = fourier.convolved(diffuse, self.sharpen, shape).real
+            diffuse = diffuse - np.float32(lens.mean + lens.diffuse.sum())
             kappa = _native.paint_map(
                 diffuse,
                 self.pixels,
                 lens.classes,
                 gaussian,
                 self.variance,
-                gaussian.max(axis=(1, 2)),
+                highest,
                 profile_tables(),
                 self.model.seed,
                 realisation,
