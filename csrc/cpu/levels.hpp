@@ -34,7 +34,6 @@ class Leveller {
   }
 
   void select(int64_t map) { source_.select(map); }
-  std::uintptr_t address(int64_t pixel) const { return source_.address(pixel); }
 
   // Writes the levels of up to kRun pixels, and rubbish to the next multiple of kStep. Invalid
   // pixels get `blank`. Returns the pixels.
@@ -125,8 +124,6 @@ class LevelImage {
     }
     return data_;
   }
-
-  Lookahead from_row(int64_t y) const { return {leveller_.address(y * job_.maps.nx)}; }
 
   const int64_t stride;
 
@@ -233,21 +230,14 @@ class CellCounts {
     for (LevelCounts<Level>& counts : counts_) counts.prepare(levels);
   }
 
-  // Counts the cells that start in these rows of a LevelImage, and fetches as many pixels.
-  void add(const Level* image, int rows, int64_t stride, Lookahead ahead) {
+  // Writes (kCellPlanes, levels), for the cells that start in these rows of a LevelImage.
+  void count(const Level* image, int rows, int64_t stride, double* out) {
     const int64_t cells = rows * stride - 1;
     for (int64_t first = 0; first < cells; first += kRun) {
       const int count = int(lesser<int64_t>(kRun, cells - first));
       sort_corners(image + first, image + first + stride, count);
-      for (int p = 0; p < kCellPlanes; ++p) {
-        for (int i = 0; i < count; i += 16 * kCellPlanes) ahead.fetch<1>();
-        counts_[p].add(planes_ + p * kRun, count);
-      }
+      for (int p = 0; p < kCellPlanes; ++p) counts_[p].add(planes_ + p * kRun, count);
     }
-  }
-
-  // Writes (kCellPlanes, levels), and starts again.
-  void drain(double* out) {
     for (int p = 0; p < kCellPlanes; ++p) counts_[p].drain(out + p * levels_);
   }
 

@@ -103,17 +103,11 @@ class Tallier {
   }
 
   void cells() {
-    // A strip is counted while the next one's pixels come into the cache.
-    const int strip = greater(32768 / job_.maps.nx, 16);
-    LevelImage<T, Level> image(job_, strip + 1);
+    LevelImage<T, Level> image(job_, parts_.rows_per_band + 1);
     CellCounts<Level> counts(job_.levels());
     each_band([&](int64_t map, int first_row, int end_row, double* out) {
-      for (int y = first_row, end; y < end_row; y = end) {
-        end = lesser(y + strip, end_row);
-        const Level* levels = image.read(map, y, end + 1, job_.periodic, outside_);
-        counts.add(levels, end - y, image.stride, image.from_row(end));
-      }
-      counts.drain(out);
+      const Level* levels = image.read(map, first_row, end_row + 1, job_.periodic, outside_);
+      counts.count(levels, end_row - first_row, image.stride, out);
     });
   }
 
@@ -127,8 +121,7 @@ class Tallier {
       const Level* levels = image.read(map, -1, ny + 1, false, 0);
       parts.sweep(levels, job_.periodic, out + kCellPlanes * job_.levels());
       if (job_.periodic) levels = image.read(map, 0, ny + 1, true, 0);
-      counts.add(levels, ny + !job_.periodic, image.stride, image.from_row(ny));
-      counts.drain(out);
+      counts.count(levels, ny + !job_.periodic, image.stride, out);
     });
   }
 
