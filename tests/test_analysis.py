@@ -27,7 +27,8 @@ def test_a_mass_sheet_and_more_noise_move_nothing(noisy, sky):
     emulator = wl.Emulator(noisy)
 
     def fit(n_gal=26, sheet=0.0, **how):
-        observed = wl.add_shape_noise(sky, 1.0, n_gal, seed=3) + np.float32(sheet)
+        # In float32, adding the sheet would round the pixels, and take a rare peak over an edge.
+        observed = wl.add_shape_noise(sky, 1.0, n_gal, seed=3).astype(float) + sheet
         return emulator.posterior(noisy.measure(observed, 1.0).mean(axis=0), 40, quiet=True, **how)
 
     usual, louder = fit(), fit(n_gal=26 / 1.02**2)

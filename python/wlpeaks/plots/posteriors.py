@@ -79,11 +79,12 @@ def corner(
             ax.set(ylim=(0, 1.08), yticks=[])
         ax.label_outer()
     for ax, name in zip(axes.diagonal(), names, strict=True):
-        if limited := [p.describe(name) for p in named.values() if name in p.unconstrained]:
-            ax.set_title(limited[0], fontsize="small")
+        if limited := [key for key, p in named.items() if name in p.unconstrained]:
+            whose = f"{', '.join(map(label, limited))}:\n" * (len(named) > 1)
+            ax.set_title(whose + named[limited[0]].describe(name), fontsize="small")
     add_remarks(figure, (remark for posterior in named.values() for remark in posterior.remarks))
     if len(named) > 1:
-        figure.legend(loc="upper right", frameon=False)
+        figure.legend(loc="upper right", bbox_to_anchor=(1, 0.95), frameon=False)
     return figure
 
 
