@@ -313,7 +313,7 @@ WLP_INLINE V slide(V a, V b) {
 
 WLP_INLINE Doubles widened(const double* from) { return load(from); }
 WLP_INLINE Doubles widened(const float* from) {
-#if defined(__x86_64__) && WLP_VECTOR_BYTES == 64
+#if defined(__x86_64__) && WLP_VECTOR_BYTES == 64 && !defined(WLP_EMULATED_INTRINSICS)
   return _mm512_cvtps_pd((load<float, 32>(from)));  // GCC would convert it in halves.
 #elif defined(__x86_64__) && WLP_VECTOR_BYTES == 32
   return _mm256_cvtps_pd((load<float, 16>(from)));
