@@ -15,4 +15,4 @@ target=$PWD/build/sanitized
 # Python itself leaks at exit. libstdc++ is preloaded so that ASan can intercept exceptions.
 LD_PRELOAD="$(c++ -print-file-name=libasan.so) $(c++ -print-file-name=libstdc++.so)" \
   ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0 PYTHONPATH=$target \
-  "$python" -m pytest -n auto -m "not slow" -k "kernels or cuda or gpu" "$@"
+  "$python" -m pytest -n auto -m "not slow" -k "kernels or cuda or gpu or filters or scattering or mocks or moments" "$@"
