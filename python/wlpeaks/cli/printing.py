@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from wlpeaks._runtime.progress import Advance
+from wlpeaks._runtime.text import aligned
 
 # The options that are not named after their argument.
 _OPTIONS = {
@@ -107,10 +108,8 @@ def _cell(value: Any) -> str:
 
 
 def print_table(rows: Sequence[Sequence[Any]]) -> None:
-    cells = [[_cell(value) for value in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+    for line in aligned([[_cell(value) for value in row] for row in rows]):
+        click.echo(line)
 
 
 def print_records(name: str, records: Sequence[Mapping[str, Any]], as_json: bool) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from wlpeaks._runtime.text import aligned
 from wlpeaks.inference.scores import Evaluation
 from wlpeaks.statistics.summaries import Summaries
 
@@ -83,10 +84,7 @@ class Comparison(Mapping[str, Compared]):
         return lines
 
     def __repr__(self) -> str:
-        lines = self.table()
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        rows = ("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-        return "\n".join([*rows, *(f"# {remark}" for remark in self.remarks)])
+        return "\n".join([*aligned(self.table()), *(f"# {remark}" for remark in self.remarks)])
 
     def as_dict(self) -> dict[str, Any]:
         results = {

@@ -10,7 +10,7 @@ import numpy as np
 from wlpeaks import _native
 from wlpeaks._types import Array
 
-_CACHED_PIXELS = 2**16
+CACHED_PIXELS = 2**16
 
 
 @lru_cache(maxsize=64)
@@ -56,11 +56,7 @@ class _OnCpu(_native.Transforms):
 
     def total(self, maps: Array) -> Array:
         # Rows are short enough for single precision, and each is summed alike in any batch.
-        return (
-            np.einsum("...x->...", maps, dtype=np.result_type(maps, np.float32))
-            .reshape(len(maps), -1)
-            .sum(axis=1, dtype=float)
-        )
+        return super().total(np.einsum("...x->...", maps))
 
 
 ON_CPU = _OnCpu(np)
@@ -70,7 +66,7 @@ def convolved(maps: Array, response: Array, shape: tuple[int, ...]) -> Array:
     """ifft2(fft2(maps, response.shape) * response), cut to `shape` from its first corner."""
     flat = maps.reshape(-1, *maps.shape[-2:])
     result = np.empty((len(flat), *shape), np.result_type(maps, np.complex64))
-    step = max(_CACHED_PIXELS // response.size, 1)
+    step = max(CACHED_PIXELS // response.size, 1)
     for first in range(0, len(flat), step):
         modes = _transform(flat[first : first + step], response.shape, response.shape)
         modes *= response

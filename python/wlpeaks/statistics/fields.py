@@ -42,8 +42,10 @@ def _filter(model: ForwardModel, kind: str, arcmin: float) -> Filter:
 
 
 def _shear_filter(model: ForwardModel, field: Field) -> ShearFilter | None:
+    if not model.survey.from_shear:
+        return None
     filter = _filter(model, field.filter, field.smoothing_arcmin)
-    return filter if model.survey.from_shear and isinstance(filter, ShearFilter) else None
+    return filter if isinstance(filter, ShearFilter) else None
 
 
 def _inverse_noise(model: ForwardModel, field: Field) -> Array:

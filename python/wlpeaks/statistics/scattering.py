@@ -20,7 +20,6 @@ from wlpeaks.statistics.summary import Measured, Part, from_arrays
 _SCALES = (1, 2, 4, 8)
 _MAX_OCTAVE = 9
 _ORIENTATIONS = (4, 16)  # With fewer, a wavelet is too narrow for the samples of its scale.
-_CACHED_PIXELS = 2**16
 
 
 def _blocks(samples: int, side: int, pixels: int) -> tuple[Array, Array]:
@@ -187,7 +186,7 @@ class Scattering(NativeStatistic):
     def _on_cpu(self, maps: Maps, centred: Array, area: Array) -> Array:
         wavelets = self._wavelets(maps.grid, centred.itemsize)
         valid = None if (area == centred[0].size).all() else ~np.isnan(maps.data)
-        step = max(_CACHED_PIXELS // centred[0].size, 1)
+        step = max(fourier.CACHED_PIXELS // centred[0].size, 1)
         parts = (np.s_[first : first + step] for first in range(0, len(centred), step))
         return np.vstack(
             [

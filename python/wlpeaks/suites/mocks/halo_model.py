@@ -134,7 +134,7 @@ class _Painter:
         field = np.radians(model.field_deg)
         self.oversampling = int(np.ceil(60 * model.field_deg / model.pixels / _COARSEST_ARCMIN))
         pixels = model.pixels * self.oversampling
-        wanted = fft.next_fast_len(max(round(60 * model.field_deg / _CELL_ARCMIN), 16), real=True)
+        wanted = fourier.fast_length(max(round(60 * model.field_deg / _CELL_ARCMIN), 16))
         side = min(wanted, pixels)
         self.pixels = pixels
         self.side = side
