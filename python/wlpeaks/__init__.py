@@ -28,6 +28,7 @@ _HOMES = {
     "sky.shear": ["kaiser_squires", "shear_of"],
     "statistics.custom": ["custom"],
     "statistics.joining": ["join"],
+    "statistics.kernels": ["LearnedKernels"],
     "statistics.paper_bins": ["paper_edges"],
     "statistics.peaks": ["find_peaks", "peak_counts"],
     "statistics.pipeline": ["Pipeline"],

@@ -29,6 +29,7 @@ from wlpeaks.sky.shear import kaiser_squires as kaiser_squires
 from wlpeaks.sky.shear import shear_of as shear_of
 from wlpeaks.statistics.custom import custom as custom
 from wlpeaks.statistics.joining import join as join
+from wlpeaks.statistics.kernels import LearnedKernels as LearnedKernels
 from wlpeaks.statistics.paper_bins import paper_edges as paper_edges
 from wlpeaks.statistics.peaks import find_peaks as find_peaks
 from wlpeaks.statistics.peaks import peak_counts as peak_counts

@@ -36,6 +36,7 @@ for _command in (
     networks.train,
     networks.predict,
     networks.kernels,
+    networks.learn_kernels,
     info.info,
 ):
     commands.add_command(_command)

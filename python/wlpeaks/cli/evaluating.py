@@ -11,12 +11,13 @@ from wlpeaks.cli.simulations import Simulations, simulations
 
 
 def _network_scores(file: Path) -> dict[str, Any]:
-    from wlpeaks import cnn
+    from wlpeaks.cnn.trained import stored_test
+    from wlpeaks.io.formats import network
 
-    trained = cnn.load(file)
-    if trained.test is None:
+    stored = network.load(file)
+    if (test := stored_test(stored)) is None:
         raise click.ClickException(f"the training of {file} has not finished; repeat its command")
-    return {trained.settings["network"]: trained.test}
+    return {stored.settings["network"]: test}
 
 
 @click.command()
@@ -80,7 +81,8 @@ def evaluate(
         is_usual = estimator == "emulator" and how["protocol"] in ("hidden", "held-out")
         if source.is_changed or coverage_plot or not is_usual or how["n_maps"] != 1:
             raise click.UsageError(
-                "a network has only the errors of its own test maps; leave out the other options"
+                "a network has only the errors of its own test maps; for the other options, evaluate "
+                f"the summaries from wlpeaks measure SUITE --measure {source.file}"
             )
         scores = _network_scores(source.file)
         estimator, how["protocol"] = "network", "held-out"

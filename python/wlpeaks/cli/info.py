@@ -114,9 +114,9 @@ def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
             f"{path} is of an unfinished run; repeat its command to carry on"
         )
     if written_by_us == "wlpeaks network":
-        from wlpeaks import cnn
+        from wlpeaks.io.formats import network
 
-        trained = cnn.load(path)
+        trained = network.load(path)
         facts = {"kind": "network", **trained.settings, "survey": trained.survey.describe()}
         return facts | {"epochs_done": len(trained.history), "finished": trained.test is not None}
     if written_by_us == "wlpeaks emulator":

@@ -194,9 +194,10 @@ def suite(required: bool = True) -> Callable[[Command], Command]:
 
 estimator = click.option(
     "--estimator",
-    type=choice("emulator", "template", "paper"),
+    type=choice("emulator", "template", "paper", "repaired"),
     default="emulator",
-    help="A posterior (default), the nearest template, or that with the paper's pseudo-inverse.",
+    help="A posterior (default), the nearest template, that with the paper's pseudo-inverse, "
+    "or with a count added to its covariance.",
 )
 key = click.option(
     "--key", metavar="NAME", help="The HDU, array or dataset to read, such as B in a mass map."

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from wlpeaks.cli import cluster, options, settings
-from wlpeaks.cli.printing import print_json, print_scores, print_table, say
+from wlpeaks.cli.printing import print_json, print_remarks, print_scores, print_table, say
 
 
 @click.command()
@@ -77,9 +77,16 @@ def reproduce(suite: Any, output: Path, as_json: bool, **how: Any) -> None:
 
     results = reproduction.reproduce(suite, output, **how)
     if as_json:
-        print_json({"table": report.records(results)})
+        print_json(
+            {
+                "table": report.records(results),
+                "claims": [claim._asdict() for claim in results.claims],
+                "warnings": results.warnings,
+            }
+        )
     else:
         print_table(report.table_1(results))
+        print_remarks(report.remarks(results))
     say(f"RMSE x 1000{'' if suite else ', on mock maps'}. See {output / 'report.html'}")
 
 

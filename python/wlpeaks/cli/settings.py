@@ -123,11 +123,8 @@ def _imported(module: str, name: str) -> Any:
     return runpy.run_path(str(file))[name]
 
 
-def load_function(text: str) -> Any:
-    """The statistic that FILE.py:NAME or MODULE:NAME names, with any filter that follows."""
-    from wlpeaks.statistics.custom import as_typed
-
-    advice = "name a function like mine.py:skewness or package.module:skewness@2"
+def _named(text: str, advice: str) -> tuple[Any, str, str]:
+    """What FILE.py:NAME or MODULE:NAME names, that name, and any filter that follows it."""
     if not (parts := re.fullmatch(r"(.+?):([^\W\d][\w.]*)([@:][^/]*)?", text)):
         raise click.UsageError(f"cannot read {text!r}; {advice}")
     module, name, filter = parts.groups("")
@@ -136,14 +133,45 @@ def load_function(text: str) -> Any:
     except Exception as error:
         cause = f"it has no {name}" if error.args == (name,) else f"{type(error).__name__}: {error}"
         raise click.UsageError(f"cannot load {text} ({cause}); {advice}") from None
-    return as_typed(found, name, filter)
+    return found, name, filter
 
 
-def _measure(text: str) -> Any:
+def load_function(text: str) -> Any:
+    from wlpeaks.statistics.custom import as_typed
+
+    return as_typed(
+        *_named(text, "name a function like mine.py:skewness or package.module:skewness@2")
+    )
+
+
+def load_module(text: str | None) -> Any:
+    """A torch module: one that is so named, or what a class or function of that name returns."""
+    if text is None:
+        return None
+    found = _named(text, "name a torch module, or what makes one, like mine.py:Net")[0]
+    if hasattr(found, "state_dict") and not isinstance(found, type):
+        return found
+    try:
+        return found()
+    except TypeError as error:
+        raise click.UsageError(f"cannot make a module by calling {text}: {error}") from None
+
+
+def read_measure(text: str) -> Any:
+    from wlpeaks.io import hdf5
     from wlpeaks.io.maps import is_map_file, read_map
+    from wlpeaks.statistics.kernels import LearnedKernels
     from wlpeaks.statistics.registry import built_in_names
     from wlpeaks.statistics.statistic import Statistic
 
+    if hdf5.format_of(text):
+        from wlpeaks import cnn
+
+        note_inputs([text])
+        return cnn.load(text).as_statistic().changed(name=Path(text).stem)
+    if text.lower().endswith(".json"):
+        note_inputs([text])
+        return tuple(LearnedKernels.load(text))
     if is_map_file(Path(text).name):
         note_inputs([text])
         return Statistic(read_map(text).data, name=Path(text).stem)
@@ -172,9 +200,11 @@ def _statistics(
 ) -> dict[str, Any]:
     measures: Any
     if in_rows:
-        measures = {name: [_measure(part.strip()) for part in name.split("+")] for name in names}
+        measures = {
+            name: [read_measure(part.strip()) for part in name.split("+")] for name in names
+        }
     else:
-        measures = list(dict.fromkeys(map(_measure, dict.fromkeys(names))))
+        measures = list(dict.fromkeys(map(read_measure, dict.fromkeys(names))))
     edges: Any = bins
     if bins is not None and bins.lower() != "paper":
         edges = int(bins) if bins.isdecimal() else _edges(bins)
@@ -192,7 +222,8 @@ def statistics(default_survey: str, in_rows: bool = False) -> Callable[[Command]
     names = (
         "A peak's measure such as height, roberts or sobel; power, pdf, l1, moments, minkowski, betti or "
         "scattering; the presets multiscale, multiscale_pdf, starlet_l1 or aperture_peaks; a kernel's .npy "
-        "file; or your own function, as FILE.py:NAME or MODULE:NAME. Add @ARCMIN to smooth, and :starlet, "
+        "file; a file from train or learn-kernels; "
+        "or your own function, as FILE.py:NAME or MODULE:NAME. Add @ARCMIN to smooth, and :starlet, "
         ":coarse, :tophat, :aperture, :snr or :minima; A*B is a joint histogram. Repeatable. "
     ) + (
         "Each is a row, and A+B is one row of both. Default: every kind and preset."

@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 
 from wlpeaks._types import Array
-from wlpeaks.cnn.trained import torch_device
+from wlpeaks.cnn.devices import torch_device
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,14 @@ class Team:
         tensor = torch.tensor(values, device=self.device)
         dist.all_reduce(tensor)
         return tensor.cpu().numpy()
+
+    def seed_step(self, seed: int, step: int) -> None:
+        """Dropout then depends on the step alone, so that a resumed run repeats it."""
+        value = (seed * 1_000_003 + step * self.size + self.rank) % 2**63
+        # `torch.manual_seed` records a stack trace for each absent kind of GPU, and takes a millisecond.
+        torch.default_generator.manual_seed(value)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(value)
 
     def share(self, network: torch.nn.Module) -> torch.nn.Module:
         return torch.nn.parallel.DistributedDataParallel(network) if self.size > 1 else network

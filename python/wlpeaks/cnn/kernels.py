@@ -7,14 +7,12 @@ import numpy as np
 
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
+from wlpeaks.statistics.kernels import TEMPLATES
 
-TEMPLATES = {
-    "laplace1": np.array([[-1, -4, -1], [-4, 20, -4], [-1, -4, -1]]),
-    "laplace2": np.array([[0, -1, 0], [-1, 4, -1], [0, -1, 0]]),
-    "roberts": np.array([[0, 1], [-1, 0]]),
-    "sobel": np.array([[1, 0, -1], [2, 0, -2], [1, 0, -1]]),
-}
 _RANDOM_KERNELS = 20_000
+_KEPT_POWER = 0.9
+_DEAD = 1e-2  # Of the strongest kernel's norm.
+_LEAST_NORM = 1e-8
 
 
 @dataclass(frozen=True)
@@ -46,14 +44,30 @@ class KernelMatch:
     shuffled: float
 
     @property
-    def centred(self) -> Array:
-        """The kernel, padded so that its largest weight is in the middle and so lies on the peak.
+    def is_beyond_chance(self) -> bool:
+        """Whether `chance` is under 5%, and the match a fifth better than `shuffled`."""
+        return self.chance < 0.05 and self.match > 1.2 * self.shuffled
 
-        A convolution learns a pattern at any offset, but a measure is read at the peak alone.
+    @property
+    def centred(self) -> Array:
+        """The kernel as a peak's measure: about its largest weight, symmetrised and cropped.
+
+        A convolution learns a pattern at any offset and in any direction, but a measure is read at the
+        peak alone. It keeps 90% of its squared weights, since a wider one loses the peaks near edges.
         """
         side = len(self.kernel)
-        offsets = 2 * np.array(divmod(int(np.abs(self.kernel).argmax()), side)) + 1 - side
-        return np.pad(self.kernel, [(max(-offset, 0), max(offset, 0)) for offset in offsets])
+        row, col = divmod(int(np.abs(self.kernel).argmax()), side)
+        signed = self.kernel * np.sign(self.kernel[row, col])
+        window = np.pad(signed, side // 2)[
+            row : row + side // 2 * 2 + 1, col : col + side // 2 * 2 + 1
+        ]
+        kernel = np.mean(
+            [np.rot90(w, turns) for w in (window, window.T) for turns in range(4)], axis=0
+        )
+        least = _KEPT_POWER * (kernel**2).sum()
+        while len(kernel) > 3 and (kernel[1:-1, 1:-1] ** 2).sum() >= least:
+            kernel = kernel[1:-1, 1:-1]
+        return kernel
 
 
 def _cosines(kernels: Array) -> Array:
@@ -79,13 +93,18 @@ def chance_match(side: int, count: int = 1) -> float:
 
 
 def inspect_kernels(kernels: Array) -> list[KernelMatch]:
-    """Compare kernels (n, side, side) with the Laplace, Roberts and Sobel ones; strongest first."""
+    """Compare kernels (n, side, side) with the Laplace, Roberts and Sobel ones; strongest first.
+
+    Dead channels are left out: those with under a hundredth of the strongest one's norm, or under 1e-8.
+    """
     kernels = np.asarray(kernels, float)
     if kernels.ndim != 3 or kernels.shape[1] != kernels.shape[2] or kernels.shape[1] < 3:
         raise InputError(f"kernels must have the shape (n, side, side), not {kernels.shape}")
     random = _random_matches(kernels.shape[1])
     found = []
-    for index, (kernel, cosines) in enumerate(zip(kernels, _cosines(kernels), strict=True)):
+    norms = np.linalg.norm(kernels, axis=(1, 2))
+    alive = np.flatnonzero(norms > max(_DEAD * norms.max(initial=0), _LEAST_NORM)).tolist()
+    for index, kernel, cosines in zip(alive, kernels[alive], _cosines(kernels)[alive], strict=True):
         matches = dict(zip(TEMPLATES, cosines.tolist(), strict=True))
         best = list(matches)[cosines.argmax()]
         # A Monte Carlo p-value, with the Sidak correction for the number of kernels.

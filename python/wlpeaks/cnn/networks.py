@@ -4,16 +4,19 @@ from collections.abc import Iterator
 
 from torch import nn
 
+from wlpeaks.cnn.compact import Compact
 from wlpeaks.errors import InputError, one_of, whole_number
 
-NETWORKS = ("ribli", "gupta", "interpretable")
+COMPACT = "compact"
+OWN = "own"  # What a checkpoint calls a user's module.
+PAPER_NETWORKS = ("ribli", "gupta", "interpretable")
+NETWORKS = (COMPACT, *PAPER_NETWORKS)
 _SLOPE = 0.03
 
 Stage = list[nn.Module]
 
 
-def _ribli_stages(first_kernel: int) -> Iterator[Stage]:
-    channels = 1
+def _ribli_stages(channels: int, first_kernel: int) -> Iterator[Stage]:
     kernel = first_kernel
     for width in (32, 64, 128, 128, 128):
         yield [
@@ -27,8 +30,8 @@ def _ribli_stages(first_kernel: int) -> Iterator[Stage]:
         kernel = 3
 
 
-def _gupta_stages() -> Iterator[Stage]:
-    yield [nn.Conv2d(1, 4, 3), nn.LeakyReLU(_SLOPE), nn.AvgPool2d(2)]
+def _gupta_stages(channels: int) -> Iterator[Stage]:
+    yield [nn.Conv2d(channels, 4, 3), nn.LeakyReLU(_SLOPE), nn.AvgPool2d(2)]
     yield [
         nn.Conv2d(4, 12, 3),
         nn.LeakyReLU(_SLOPE),
@@ -54,23 +57,31 @@ def weighted_layers(network: nn.Module) -> list[nn.Conv2d | nn.Linear]:
     return [layer for layer in network.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
 
 
-def build(name: str, size: int = 256, outputs: int = 2) -> nn.Sequential:
-    """A network for tiles (n, 1, size, size), with Glorot-uniform weights and zero biases.
+def build(
+    name: str, size: int = 256, outputs: int = 2, channels: int = 1, masked: bool = False
+) -> nn.Module:
+    """A network for tiles (n, channels, size, size). The paper's have Glorot weights and no biases yet.
 
     Parameters
     ----------
     name
         ``ribli`` is the paper's network and ``gupta`` its predecessor (Gupta et al. 2018).
-        ``interpretable`` is ``ribli`` with 7 x 7 kernels in the first layer.
+        ``interpretable`` is ``ribli`` with 7 x 7 kernels in the first layer. ``compact`` is wlpeaks's own.
     size
         The side of a tile. Small tiles get as many blocks as fit.
     outputs
-        The number of parameters to predict.
+        The number of parameters to predict, or of summaries.
+    channels, masked
+        The number of redshift bins, and whether zeros in the tiles stand for no data.
     """
-    is_gupta = one_of("network", name, NETWORKS) == "gupta"
+    outputs = whole_number("outputs", outputs, 1, 10_000)
+    channels = whole_number("channels", channels)
+    if one_of("network", name, NETWORKS) == COMPACT:
+        return Compact(channels, outputs, masked)
+    is_gupta = name == "gupta"
     side = whole_number("size", size, 1, 2048)
     first_kernel = 7 if name == "interpretable" else 3
-    stages = _gupta_stages() if is_gupta else _ribli_stages(first_kernel)
+    stages = _gupta_stages(channels) if is_gupta else _ribli_stages(channels, first_kernel)
     dense_widths = (1024, 256, 10) if is_gupta else (256, 256)
     layers: Stage = []
     for stage in stages:
@@ -86,7 +97,7 @@ def build(name: str, size: int = 256, outputs: int = 2) -> nn.Sequential:
         layers.append(nn.Linear(width, after))
         layers += [nn.LeakyReLU(_SLOPE), nn.Dropout(0.5)] if is_gupta else [nn.ReLU(True)]
         width = after
-    network = nn.Sequential(*layers, nn.Linear(width, whole_number("outputs", outputs, 1, 10_000)))
+    network = nn.Sequential(*layers, nn.Linear(width, outputs))
     for layer in weighted_layers(network):
         nn.init.xavier_uniform_(layer.weight)
         nn.init.zeros_(layer.bias)  # type: ignore[arg-type]

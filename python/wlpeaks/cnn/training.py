@@ -1,124 +1,103 @@
-"""Setting up a training run, or finding the one to carry on."""
+"""Setting up a training run, or carrying on with one."""
 
-import json
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from wlpeaks import _native
 from wlpeaks._runtime import progress
 from wlpeaks._runtime.digests import fingerprint
-from wlpeaks._runtime.journal import journal_path
-from wlpeaks._runtime.outputs import check_output, exclusive
+from wlpeaks._runtime.outputs import exclusive
+from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array, PathLike
-from wlpeaks.cnn.data import MapStore, default_tile
+from wlpeaks.cnn import splitting
+from wlpeaks.cnn.blueprint import Blueprint, taken_further
+from wlpeaks.cnn.checkpoints import find_checkpoint, network_under_way
+from wlpeaks.cnn.data import MapStore
+from wlpeaks.cnn.devices import repeatable
 from wlpeaks.cnn.distributed import join_team
 from wlpeaks.cnn.loop import Trainer
-from wlpeaks.cnn.networks import build
-from wlpeaks.cnn.recipes import RECIPES, Recipe
+from wlpeaks.cnn.recipes import Recipe
 from wlpeaks.cnn.trained import TrainedNetwork
-from wlpeaks.errors import InputError, one_of, positive_number, valid_seed, whole_number
+from wlpeaks.errors import InputError, expect, valid_seed
 from wlpeaks.forward.survey import Survey
-from wlpeaks.inference.splits import TEST_FRACTION, split_realisations
+from wlpeaks.inference.splits import TEST_FRACTION
 from wlpeaks.io.formats import survey as survey_format
-from wlpeaks.parameters import fitted_names
+from wlpeaks.io.formats.network import Seen
+from wlpeaks.sky.likeness import Appearance
+from wlpeaks.statistics.presets import Measures
 from wlpeaks.suites.suite import Suite
+from wlpeaks.workflows.unseen import known_skies
+
+_MAPS_TO_DESCRIBE = 512
+_PIXELS_TO_DESCRIBE = 2**26
 
 
-def _recipe(name: str, epochs: int | None, batch_size: int | None, rate: float | None) -> Recipe:
-    recipe = RECIPES[one_of("recipe", name, RECIPES)]
-    return replace(
-        recipe,
-        epochs=recipe.epochs if epochs is None else whole_number("epochs", epochs, 1, 10**6),
-        batch_size=recipe.batch_size
-        if batch_size is None
-        else whole_number("batch_size", batch_size),
-        learning_rate=recipe.learning_rate
-        if rate is None
-        else positive_number("learning_rate", rate),
-    )
-
-
-def _scaling(store: MapStore, training: Array, recipe: Recipe) -> dict[str, Any]:
-    """From the training maps alone."""
-    if not recipe.tuned:
-        return {"input_scale": 1.0, "label_mean": 0.0, "label_scale": 1.0}
-    indices = np.flatnonzero(np.isin(store.skies, training))
-    sample = store.observe(indices[:: -(-len(indices) // 32)], 0)
-    scatter = store.labels[indices].std(axis=0)
-    pixels = sample[~np.isnan(sample)]
-    return {
-        "input_scale": float(pixels.std(dtype=float)) if pixels.size and np.ptp(pixels) else 1.0,
-        "label_mean": store.labels[indices].mean(axis=0).tolist(),
-        "label_scale": np.where(scatter > 0, scatter, 1).tolist(),
-    }
-
-
-def _unfinished(path: Path) -> TrainedNetwork | None:
-    with suppress(InputError, FileNotFoundError):
-        earlier = TrainedNetwork.load(path)
-        return earlier if earlier.test is None else None
-    return None
-
-
-def _checkpoint(
-    output: Path, settings: dict[str, Any], overwrite: bool, inputs: Sequence[PathLike]
-) -> tuple[Path, TrainedNetwork | None]:
-    """Where the run saves as it goes, and the unfinished run there if it has these settings.
-
-    That is the output itself, unless it holds something else, which must last until the run ends.
-    """
-    earlier = _unfinished(check_output(output, True, inputs))
-    path = output
-    if earlier is None and (output.exists() or journal_path(output).exists()):
-        check_output(output, overwrite)
-        path = check_output(journal_path(output), True, inputs)
-        earlier = _unfinished(path)
-        if earlier is None:
-            check_output(path, overwrite)
-    changed = [
-        key for key, value in settings.items() if earlier and earlier.settings.get(key) != value
-    ]
-    if changed and not overwrite:
-        raise InputError(
-            f"{path} is an unfinished run with another {', '.join(changed)}; "
-            "repeat its command, or start again with `overwrite=True`"
+def _finished(start: TrainedNetwork | PathLike, network: Any, **fixed: Any) -> TrainedNetwork:
+    """The network to take further. A user's own module may come with the name of its file."""
+    if not isinstance(start, TrainedNetwork):
+        start = TrainedNetwork.load(
+            start, module=network if isinstance(network, nn.Module) else None
         )
-    return path, None if changed else earlier
+    if isinstance(network, str) and network != start.settings["network"]:
+        fixed["network"] = network
+    if given := [name for name, value in fixed.items() if value]:
+        raise InputError(f"a run that is taken further keeps its `{given[0]}=`; leave that out")
+    if start.test is None:
+        raise InputError("that run has not finished; repeat its command to carry on")
+    return start
 
 
-@contextmanager
-def _repeatable(device: torch.device, threads: int | None) -> Iterator[None]:
-    """Use deterministic kernels, and leave the caller's generators and threads as they were."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads or before)
-    try:
-        with (
-            torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
-            torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
-        ):
-            yield
-    finally:
-        torch.set_num_threads(before)
+def _maps_of_parts(store: MapStore, split: dict[str, Array], hidden: list[int]) -> dict[str, Array]:
+    is_hidden = np.isin(store.keys, hidden)
+    maps = {
+        part: np.flatnonzero(np.isin(store.skies, skies) & (~is_hidden | (part == "test")))
+        for part, skies in split.items()
+    }
+    for part in (part for part, indices in maps.items() if not len(indices)):
+        raise InputError(f"{store.suite.name} has too few realisations to leave any {part} maps")
+    return maps
+
+
+def _seen(store: MapStore, indices: Array, earlier: Seen | None) -> Seen:
+    """The record of the maps that a network has learned from, with those of any earlier run."""
+    count = int(np.clip(4 * _PIXELS_TO_DESCRIBE // store.map_bytes, 16, _MAPS_TO_DESCRIBE))
+    sample = np.sort(np.random.default_rng(0).permutation(indices)[:count])
+    looks = Appearance.of(pixels for _, maps in store.observed(sample) for pixels in maps.data)
+    models = np.unique(store.models[indices])
+    cosmologies = {name: values[models] for name, values in store.suite.parameters.items()}
+    records = np.column_stack([store.skies[indices], store.signatures(indices)])
+    if earlier is not None:
+        records = np.vstack([records, np.column_stack([earlier.skies, earlier.signatures])])
+        shared = cosmologies.keys() & earlier.cosmologies.keys()
+        cosmologies = {k: np.append(cosmologies[k], earlier.cosmologies[k]) for k in sorted(shared)}
+    records = np.unique(records, axis=0)
+    return Seen(records[:, 0], records[:, 1:].astype(np.uint8), cosmologies, *looks)
 
 
 def train(
     suite: Suite,
     output: PathLike | None = None,
-    network: str = "ribli",
-    survey: Survey | str = "noiseless",
+    network: str | nn.Module | None = None,
+    survey: Survey | str | None = None,
     *,
     recipe: str = "default",
     parameters: Sequence[str] | None = None,
+    loss: str | None = None,
+    beside: Measures | None = None,
+    start: TrainedNetwork | PathLike | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
+    l2: float | None = None,
     tile: int | None = None,
+    test_fraction: float = TEST_FRACTION,
+    hidden_fraction: float = 0.0,
     seed: int = 0,
     threads: int | None = None,
     device: str | torch.device | None = None,
@@ -134,70 +113,85 @@ def train(
         The checkpoint, saved every minute. If it holds the same run unfinished, that carries on.
         A finished network there, if it may be overwritten, stays until the new one is complete.
     network
-        ``ribli``, ``gupta`` or ``interpretable``.
+        ``compact``, which is the default; the paper's ``ribli``, ``gupta`` or ``interpretable``; or your
+        own module, from tiles (n, redshift bins, side, side) to (n, k). A copy of it is trained.
     survey
-        As in `measure`. Every epoch has new noise.
+        As in `measure`; by default, ``noiseless``. Every epoch has new noise.
     recipe
-        ``default``, or the ``paper``'s. `epochs`, `batch_size` and `learning_rate` replace its own.
+        ``default``, or the ``paper``'s, whose network is ``ribli``. `epochs`, `batch_size` and
+        `learning_rate` replace its own.
     parameters
-        Those to predict. By default, all that vary.
+        The targets, which may include S8. By default, all that vary.
+    loss
+        ``information``, through a density estimator; or the ``squared`` or ``absolute`` error. The
+        paper's networks have the paper's by default, and the others ``information``.
+    beside
+        Statistics as `measure` takes them, or ``default``. The network then learns only what they lack,
+        and they are measured with it.
+    start
+        A finished network or its file, to train further with its own survey, targets and split.
+    l2
+        The loss gains half of this times the sum of the squared weights. By default, only
+        ``interpretable`` has any: 1e-4, and 200 times that in its first layer.
     tile
-        The side of the tiles that maps are cut into. By default, at most 256.
+        The side of the tiles that maps are cut into. By default, at most 256, or 1024 for a hybrid.
+    test_fraction
+        The share of the realisations that is left for tests, and for an emulator.
+    hidden_fraction
+        The share of the cosmologies to leave out of the training. `evaluate` then tests on those.
     device
         By default, a GPU if torch has one.
     """
-    plan = _recipe(recipe, epochs, batch_size, learning_rate)
+    expect(suite, Suite, "wl.open_suite(path)")
+    if start is None:
+        network = network_under_way(output) if network is None and not overwrite else network
+        blueprint = Blueprint.of(suite, network, survey, recipe, parameters, loss, tile, beside)
+    else:
+        kept = {"parameters": parameters, "loss": loss, "tile": tile, "beside": beside}
+        start = _finished(start, network, **kept, hidden_fraction=hidden_fraction)
+        blueprint, recipe = Blueprint.like(start, suite, survey), start.settings["recipe"]
+        l2 = start.settings.get("l2") if l2 is None else l2
+    plan = Recipe.named(recipe, blueprint.network).changed(epochs, batch_size, learning_rate, l2)
     seed = valid_seed(seed)
-    survey = Survey.of(survey).for_maps_like(suite.geometry, suite.mask)
-    assert survey.shape is not None
-    if len(survey.shape) != 2:
-        raise InputError("the networks take single maps, not stacks of redshift bins")
-    names = fitted_names({name: suite.labels(name) for name in suite.label_names}, parameters)
-    side = (
-        default_tile(survey.shape, plan.tuned)
-        if tile is None
-        else whole_number("tile", tile, 1, min(survey.shape))
-    )
-    store = MapStore(suite, survey, names, seed, _native.thread_count(threads))
-    parts = split_realisations([store.skies], [TEST_FRACTION, 0.1])
-    split = dict(zip(["test", "validation", "train"], parts, strict=True))
+    store = MapStore(suite, blueprint.survey, blueprint.names, seed, _native.thread_count(threads))
+    if start is None:
+        split = splitting.split_skies(store.skies, test_fraction)
+        hidden = splitting.hidden_models(suite, hidden_fraction)
+    else:
+        known = known_skies(suite, start.experience, Run(threads))
+        split = splitting.extended(start.split, store.skies, known, test_fraction)
+        hidden = start.settings.get("hidden") or []
+    maps = _maps_of_parts(store, split, hidden)
     path = None if output is None else Path(output)
-    with join_team(device) as team, _repeatable(team.device, threads), ExitStack() as locks:
-        settings = {
-            "network": network,
-            "recipe": recipe,
-            "epochs": plan.epochs,
-            "batch_size": plan.batch_size,
-            "learning_rate": plan.learning_rate,
-            "symmetries": plan.symmetries,
-            "tuned": plan.tuned,
-            "tile": side,
-            "seed": seed,
-        }
-        settings |= {"parameters": names, "processes": team.size}
+    with join_team(device) as team, repeatable(team.device, threads), ExitStack() as locks:
+        settings = blueprint.settings | vars(plan) | {"recipe": recipe, "seed": seed}
         settings |= {
+            "test_fraction": None if test_fraction == TEST_FRACTION else test_fraction,
+            "hidden": hidden or None,
+            "start": None if start is None else fingerprint(sorted(start.stored().weights.items())),
+            "processes": team.size,
             "suite": suite.fingerprint(),
             "grouping": None if suite[0].groups is None else fingerprint(store.skies),
-            "survey": fingerprint(survey_format.record(survey)),
+            "survey": fingerprint(survey_format.record(blueprint.survey)),
         }
         if path and team.rank == 0:
             locks.enter_context(exclusive(path))
-        checkpoint, result = None, None
+        checkpoint, earlier = None, None
         if path:
-            stored = json.loads(json.dumps(settings))
-            checkpoint, result = _checkpoint(path, stored, overwrite, suite.files)
-        if result is None:
-            torch.manual_seed(seed)
-            module = build(network, side, len(names))
-            plan.initialise(module)
-            result = TrainedNetwork(
-                module, survey, settings | _scaling(store, split["train"], plan), split
-            )
-        else:
+            checkpoint, earlier = find_checkpoint(path, settings, overwrite, suite.files)
+        settings["mock_redshifts"] = list(suite.geometry.mock_redshifts)
+        if earlier is not None:
             progress.note(f"Carrying on with {checkpoint}")
-        Trainer(result, plan, store, team, checkpoint).run()
+            result = TrainedNetwork.restored(earlier, blueprint.module, blueprint.beside)
+        elif start is not None:
+            result = taken_further(start, settings, split)
+        else:
+            result = blueprint.untrained(store, maps["train"], settings, plan, split)
+        Trainer(result, plan, store, maps, team, checkpoint).run()
+        result.seen = _seen(store, np.append(maps["train"], maps["validation"]), result.seen)
         if path and checkpoint and team.rank == 0:
             result.save(path, overwrite=True)
             if checkpoint != path:
                 checkpoint.unlink(missing_ok=True)
+    result.warn_if_useless()
     return result

@@ -12,7 +12,8 @@ from wlpeaks.inference.posterior import Posterior
 from wlpeaks.inference.templates import TemplateFit
 from wlpeaks.statistics.summaries import Summaries
 
-ESTIMATORS = ("emulator", "template", "paper")
+_INVERSES = {"template": "complete", "paper": "pseudo", "repaired": "repaired"}
+ESTIMATORS = ("emulator", *_INVERSES)
 
 
 class Estimator(Protocol):
@@ -54,7 +55,7 @@ def are_of_the_papers_kind(summaries: Summaries) -> bool:
 
 @dataclass(frozen=True)
 class EstimatorChoice:
-    """An estimator's name and its settings. ``paper`` is the template with the pseudo-inverse."""
+    """An estimator's name and its settings. ``paper`` and ``repaired`` are templates with other inverses."""
 
     name: str
     covariance: "str | Summaries" = "varying"
@@ -101,7 +102,7 @@ class EstimatorChoice:
                 summaries.with_parameters(self.parameters),
                 self.covariance,
                 self.fiducial,
-                inverse="pseudo" if self.name == "paper" else "complete",
+                inverse=_INVERSES[self.name],
                 threads=self.threads,
                 device=self.device,
             )

@@ -80,13 +80,15 @@ class Evaluation:
     joint
         For posteriors: the ranks of the joint test of coverage, which should be uniform.
     clusters
-        A number for each prediction, equal for those that share a hidden cosmology.
+        A number for each prediction, equal for those that share a hidden cosmology, or their seeds.
     reuse_variance
         What surveys that reuse a few maps add to the variance of the mean squared error.
     estimator, protocol
         What was scored, and how.
     mock_redshifts
         If the maps are the built-in mocks, their source redshifts.
+    notes
+        Whatever else belongs in the `remarks`.
     """
 
     true: dict[str, Array]
@@ -101,6 +103,7 @@ class Evaluation:
     estimator: str = ""
     protocol: str = ""
     mock_redshifts: tuple[float, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         errors = ", ".join(f"{name} {rmse:.3g}" for name, rmse in self.rmse.items())
@@ -115,7 +118,7 @@ class Evaluation:
         limited = (
             f"mostly not constrained, so the simulated range sets the error of {', '.join(rarely)}"
         )
-        return how + [limited] * bool(rarely) + mock_remarks(self.mock_redshifts)
+        return how + [limited] * bool(rarely) + list(self.notes) + mock_remarks(self.mock_redshifts)
 
     @classmethod
     def joined(cls, parts: Sequence["Evaluation"]) -> "Evaluation":
@@ -207,6 +210,17 @@ class Evaluation:
     def constrained(self) -> dict[str, float]:
         """The share of the posteriors in which the data, and not the simulated range, set the interval."""
         return {name: float(own.mean()) for name, own in self.are_constrained.items()}
+
+    @property
+    def beats_scatter(self) -> dict[str, bool]:
+        """Whether the RMSE is below the true values' own scatter, by 5% and by two standard errors."""
+        result = {}
+        for name, errors in self.errors.items():
+            guessing = (self.true[name] - self.true[name].mean()) ** 2
+            gains = guessing - errors**2
+            least = max(0.0975 * guessing.mean(), 2 * gains.std() / np.sqrt(len(gains)))
+            result[name] = bool(gains.mean() > least)
+        return result
 
     @property
     def bias(self) -> dict[str, float]:

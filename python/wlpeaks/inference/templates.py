@@ -95,6 +95,12 @@ def _triangular(rows: Array) -> Array:
     return factor
 
 
+def _repaired(counts: Array) -> Array:
+    """The upper-triangular R with R'R = inv(cov(counts) + 1)."""
+    covariance = np.atleast_2d(np.cov(counts.T)) + np.eye(counts.shape[1])
+    return _triangular(np.linalg.inv(np.linalg.cholesky(covariance)))
+
+
 class TemplateFit:
     """Estimate parameters as those of the nearest simulated cosmology (eq. 5 of the paper).
 
@@ -109,6 +115,7 @@ class TemplateFit:
     inverse
         ``complete``, or ``pseudo`` for the paper's, which ignores the bins that a template never
         fills, and any whose units are tiny. A nearly empty template then attracts maps from everywhere.
+        ``repaired`` adds one count squared to the diagonal of C, which tames nearly empty bins too.
 
     Notes
     -----
@@ -145,13 +152,19 @@ class TemplateFit:
             )
         self.means = np.array([rows.mean(axis=0) for rows in summaries.values])
         units = _units(summaries)
-        is_complete = one_of("inverse", inverse, ("complete", "pseudo")) == "complete"
+        is_complete = one_of("inverse", inverse, ("complete", "pseudo", "repaired")) != "pseudo"
+        if inverse == "repaired" and (units != 1).any():
+            raise InputError(
+                "the repaired estimator adds a count to each bin, so it takes only counts"
+            )
         scale = units if is_complete else 1.0
         factors, nulls = {}, {}
         for i in set(sources):
             known, null = _whiten(summaries.values[i] / scale, describe(summaries.model(i)))
             nulls[i] = null / units
             factors[i] = _triangular(np.vstack([known / scale, nulls[i]]) if is_complete else known)
+            if inverse == "repaired":
+                factors[i] = _repaired(summaries.values[i])
         self._is_complete = is_complete
         self._factors = np.array([factors[i] for i in sources])
         self._null_spaces = [nulls[i] for i in sources]

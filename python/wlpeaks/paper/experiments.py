@@ -1,19 +1,30 @@
 """The paper's peak experiments, which all come from one pass over the suite."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array
-from wlpeaks.errors import InputError, warn
 from wlpeaks.forward.survey import Survey
 from wlpeaks.inference.estimators import EstimatorChoice
 from wlpeaks.inference.scores import Evaluation
+from wlpeaks.inference.templates import TemplateFit
+from wlpeaks.paper.results import (
+    COLUMNS,
+    FIXED,
+    HELD_OUT,
+    SCATTER,
+    UNSEEN,
+    Outcome,
+    Results,
+    attempt,
+)
 from wlpeaks.paper.setups import scan_edges
-from wlpeaks.parameters import fiducial_index
+from wlpeaks.parameters import FIDUCIAL, fiducial_index
 from wlpeaks.sky.maps import known_scale
 from wlpeaks.statistics.paper_bins import paper_edges
 from wlpeaks.statistics.pipeline import Pipeline
@@ -22,28 +33,17 @@ from wlpeaks.statistics.statistic import Statistic
 from wlpeaks.statistics.summaries import Summaries
 from wlpeaks.suites.suite import Model, Suite
 from wlpeaks.workflows.evaluation import evaluate, score, train_and_test
-from wlpeaks.workflows.forecasting import draw_surveys
+from wlpeaks.workflows.forecasting import Surveys, draw_surveys, reuse_variance
 from wlpeaks.workflows.measuring import make_pipeline
 
-PROTOCOLS = ("paper", "held-out")
 NOISY = ("des", "lsst")
 NOISELESS_MEASURES = ("height", "laplace1", "laplace2", "roberts")
 NOISY_MEASURES = ("height", "sobel", "sobel_published")
 SCAN_MEASURES = ("height", "roberts")
 # The Methods' checks: each moves the paper's first edge by a shift, and scales its bin width.
 BIN_CHANGES = {"shifted": (0.005, 1), "narrower": (0, 0.8), "wider": (0, 1.25), "from 0": (0.03, 1)}
-
-Outcome = Evaluation | str  # A result, or why there is none.
-
-
-@dataclass
-class Results:
-    # By (set-up, method, protocol).
-    table: dict[tuple[str, str, str], Outcome] = field(default_factory=dict)
-    # By (set-up, method, change).
-    checks: dict[tuple[str, str, str], Outcome] = field(default_factory=dict)
-    # By (measure, pixel size).
-    scan: dict[tuple[str, float], Outcome] = field(default_factory=dict)
+_SHIFTS = 24
+_SHIFTED_SURVEYS = 1000
 
 
 def _rebinned(measure: str) -> list[Statistic]:
@@ -81,49 +81,53 @@ def pipelines_for(suite: Suite, seed: int) -> dict[str, Pipeline]:
     return pipelines
 
 
-def attempt(what: str, compute: Callable[[], Evaluation]) -> Outcome:
-    """One experiment that the suite cannot support does not stop the others."""
-    try:
-        return compute()
-    except InputError as error:
-        warn(f"{what} was not run: {error}")
-        return str(error)
-
-
 def score_noiseless(
     results: Results, summaries: dict[str, Summaries], how: EstimatorChoice
 ) -> None:
-    run = partial(
-        evaluate,
-        estimator="paper",
-        protocol="held-out",
-        fiducial=how.fiducial,
-        threads=how.threads,
-        device=how.device,
-    )
-    for name in summaries["noiseless"].blocks:
-        one = summaries["noiseless"].select(name)
+    def run(own: Summaries, column: str, covariance: str = "varying") -> Outcome:
+        estimator, protocol = COLUMNS[column]
+        where: dict[str, Any] = {
+            "fiducial": how.fiducial,
+            "threads": how.threads,
+            "device": how.device,
+        }
+        job = partial(evaluate, own, estimator, protocol=protocol, covariance=covariance, **where)
+        return attempt(next(iter(own.blocks)), job)
+
+    every = summaries["noiseless"]
+    results.table["noiseless", SCATTER, HELD_OUT] = attempt(SCATTER, partial(_guessing, every))
+    for name in every.blocks:
+        one = every.select(name)
         measure, _, change = name.partition(", ")
-        if change:
-            results.checks["noiseless", measure, change] = attempt(name, partial(run, one))
-            continue
-        for protocol in PROTOCOLS:
-            results.table["noiseless", name, protocol] = attempt(
-                name, partial(run, one, protocol=protocol)
-            )
-        results.checks["noiseless", name, "fixed covariance"] = attempt(
-            name, partial(run, one, covariance="fixed")
-        )
-    for key, scan in summaries.items():
-        if (
-            key.startswith("scan")
-            and scan.pipeline
-            and (pixel := scan.pipeline.survey.pixel_arcmin)
-        ):
-            for name in SCAN_MEASURES:
-                results.scan[name, pixel] = attempt(
-                    f"{name} at {pixel:.2g} arcmin", partial(run, scan.select(name))
-                )
+        for column in () if change else COLUMNS:
+            results.table["noiseless", name, column] = run(one, column)
+        for column in UNSEEN:
+            outcome = run(one, column, "varying" if change else "fixed")
+            results.checks["noiseless", measure, change or FIXED, column] = outcome
+    for scan in (own for key, own in summaries.items() if key.startswith("scan")):
+        assert scan.pipeline is not None and scan.pipeline.survey.pixel_arcmin is not None
+        for name, column in product(SCAN_MEASURES, UNSEEN):
+            key = (name, scan.pipeline.survey.pixel_arcmin, column)
+            results.scan[key] = run(scan.select(name), column)
+
+
+def _guessing(summaries: Summaries) -> Evaluation:
+    """The errors of giving every held-out map the mean label."""
+    test = train_and_test(summaries, HELD_OUT)[1]
+    true = {name: test.per_map(name) for name in FIDUCIAL}
+    return Evaluation.of(true, {name: np.full(len(own), own.mean()) for name, own in true.items()})
+
+
+def _template_variance(fit: TemplateFit, y: Array, truth: dict[str, float]) -> dict[str, float]:
+    """What the templates' own few maps add to the variance of the surveys' mean squared error.
+
+    The surveys are fitted again as if the templates' means were off by their bootstrap error.
+    """
+    rows = fit.summaries.values[fiducial_index(fit.summaries.parameters, truth)]
+    rng = np.random.default_rng(0)
+    shifts = [rng.choice(rows, len(rows)).mean(axis=0) - rows.mean(axis=0) for _ in range(_SHIFTS)]
+    scores = [Evaluation.of(truth, fit.predict(y[:_SHIFTED_SURVEYS] + shift)) for shift in shifts]
+    return {name: float(np.var([s.rmse[name] ** 2 for s in scores])) for name in scores[0].rmse}
 
 
 @dataclass
@@ -134,7 +138,7 @@ class NoisySurveys:
     signals: Array
     n_maps: int
     run: Run
-    _drawn: dict[tuple[Pipeline, str], Array] = field(default_factory=dict)
+    _drawn: dict[tuple[Pipeline, str], Surveys] = field(default_factory=dict)
 
     def score(
         self,
@@ -158,9 +162,16 @@ class NoisySurveys:
                 self.n_maps,
                 surveys,
                 self.run,
-            ).vectors
-        y = self._drawn[pipeline, protocol][:, summaries.columns(*names)]
-        return score(fit, y, dict(self.model.parameters), self.n_maps)
+            )
+        drawn, truth = self._drawn[pipeline, protocol], dict(self.model.parameters)
+        y = drawn.vectors[:, summaries.columns(*names)]
+        found = score(fit, y, truth, self.n_maps)
+        of_templates = _template_variance(fit, y, truth) if isinstance(fit, TemplateFit) else {}
+        variances = {
+            name: reuse_variance(errors, drawn.members) + of_templates.get(name, 0)
+            for name, errors in found.errors.items()
+        }
+        return replace(found, reuse_variance=variances)
 
 
 def score_noisy(
@@ -173,17 +184,15 @@ def score_noisy(
 ) -> None:
     single = summaries[setup]
     many = summaries[f"{setup} {MULTISCALE}"]
-    fixed = EstimatorChoice("paper", "fixed", how.fiducial, how.threads, how.device)
     for name in NOISY_MEASURES:
-        run = partial(drawer.score, single, [name], surveys=surveys)
-        for protocol in PROTOCOLS:
-            results.table[setup, name, protocol] = attempt(
-                f"{setup} {name}", partial(run, protocol, how)
-            )
-        results.checks[setup, name, "fixed covariance"] = attempt(
-            f"{setup} {name}", partial(run, "held-out", fixed)
-        )
-    for protocol in PROTOCOLS:
+        for column, (estimator, protocol) in COLUMNS.items():
+            run = partial(drawer.score, single, [name], protocol, surveys=surveys)
+            choice = replace(how, name=estimator)
+            results.table[setup, name, column] = attempt(f"{setup} {name}", partial(run, choice))
+            if column in UNSEEN:
+                fixed = partial(run, replace(choice, covariance="fixed"))
+                results.checks[setup, name, FIXED, column] = attempt(f"{setup} {name}", fixed)
+    for protocol in ("paper", HELD_OUT):
         run = partial(
             drawer.score,
             many,

@@ -1,19 +1,23 @@
 """The paper's network experiments."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from wlpeaks._types import PathLike
 from wlpeaks.errors import InputError
 from wlpeaks.forward.survey import Survey
 from wlpeaks.inference.scores import Evaluation
+from wlpeaks.paper.results import ALIKE, HELD_OUT, Results, attempt
+from wlpeaks.parameters import FIDUCIAL
 from wlpeaks.sky.maps import same_scale
-from wlpeaks.suites.passes import fetched
+from wlpeaks.statistics.summaries import Summaries
 from wlpeaks.suites.suite import Suite
+from wlpeaks.workflows.evaluation import evaluate, train_and_test
 
 if TYPE_CHECKING:
     from wlpeaks.cnn.trained import TrainedNetwork
@@ -36,8 +40,14 @@ def given_networks(
         survey = trained.survey
         if trained.test is None:
             raise InputError(f"{path} is unfinished")
+        if name not in NETWORKS:
+            raise InputError(
+                f"{path} is {name}, and the paper's networks are {', '.join(NETWORKS)}"
+            )
         if name in networks:
             raise InputError(f"{path} is a second {name}")
+        if name in TABLE_NETWORKS and not set(FIDUCIAL) <= set(trained.test.rmse):
+            raise InputError(f"{path} does not predict omega_m and sigma_8, which Table 1 needs")
         if name in TABLE_NETWORKS and (
             survey.is_noisy or not same_scale(survey.pixel_arcmin, suite.geometry.pixel_arcmin)
         ):
@@ -76,15 +86,58 @@ def train_missing(
 
 def test_score(trained: "TrainedNetwork", suite: Suite) -> Evaluation:
     """The errors on this suite's maps with the realisation numbers that the network held out."""
+    from wlpeaks.cnn.trained import judged
+
     if trained.settings["suite"] == suite.fingerprint():
         assert trained.test is not None  # Only finished networks are scored.
         return trained.test
-    parts = []
-    for model in fetched(model for _, model in suite.chunks()):
-        held_out = model.take(np.isin(model.skies, trained.split["test"]))
-        if len(held_out):
-            true: dict[str, ArrayLike] = {**held_out.parameters, **held_out.labels}
-            parts.append(Evaluation.of(true, trained.predict(list(held_out))))
-    if not parts:
+    others = np.setdiff1d(np.concatenate([model.skies for model in suite]), trained.split["test"])
+    if all(np.isin(model.skies, others).all() for model in suite):
         raise InputError("the suite has none of the realisations that the network held out")
-    return Evaluation.joined(parts)
+    test = suite.without_skies(others)
+    predicted = trained.predict(test)
+    kept = ~np.isnan(list(predicted.values())).any(axis=0)
+    true = {name: test.labels(name)[kept] for name in test.label_names}
+    found = Evaluation.of(true, {name: values[kept] for name, values in predicted.items()})
+    skies = np.concatenate([model.skies for model in test])[kept]
+    return judged(replace(found, clusters=skies), trained.settings)
+
+
+def as_summaries(test: Evaluation) -> Summaries:
+    """A network's predictions for its test maps, as data vectors."""
+    true, vectors = (
+        np.column_stack([side[k] for k in FIDUCIAL]) for side in (test.true, test.predicted)
+    )
+    cosmologies, models = np.unique(true, axis=0, return_inverse=True)
+    members = [models.ravel() == i for i in range(len(cosmologies))]
+    return Summaries.from_arrays(
+        [vectors[rows] for rows in members],
+        dict(zip(FIDUCIAL, cosmologies.T, strict=True)),
+        groups=None if test.clusters is None else [test.clusters[rows] for rows in members],
+    )
+
+
+def score_alike(results: Results, noiseless: Summaries) -> None:
+    """Peaks and networks with one estimator, which is built and tested on the held-out maps alone."""
+
+    def of_peaks(name: str) -> Evaluation:
+        return evaluate(train_and_test(noiseless.select(name), HELD_OUT)[1].without_empty())
+
+    def of_network(test: Evaluation) -> Evaluation:
+        return replace(evaluate(as_summaries(test)), notes=test.notes)
+
+    for name in (name for name in noiseless.blocks if ", " not in name):
+        results.table["noiseless", name, ALIKE] = attempt(name, partial(of_peaks, name))
+    for name in TABLE_NETWORKS:
+        if isinstance(test := results.table["noiseless", name, HELD_OUT], Evaluation):
+            results.table["noiseless", name, ALIKE] = attempt(name, partial(of_network, test))
+
+
+def describe(trained: "TrainedNetwork") -> str:
+    """How it was trained, for the report."""
+    settings = trained.settings
+    return (
+        f"{settings['recipe']} recipe on {trained.survey.describe()}: {len(trained.history)} epochs of "
+        f"{len(trained.split['train'])} realisations, tiles of {settings['tile']} pixels, batches of "
+        f"{settings['batch_size']}, learning rate {settings['learning_rate']:g}, seed {settings['seed']}"
+    )

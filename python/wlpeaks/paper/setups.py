@@ -7,8 +7,9 @@ from wlpeaks.statistics.paper_bins import paper_edges
 
 
 def scan_edges(measure: str, pixel_arcmin: float) -> Array:
-    """In the resolution scan, bins widen linearly from 0.01 at 0.2 arcmin to 0.02 at 2."""
-    return paper_edges(measure)[0] + np.arange(23) * np.interp(pixel_arcmin, [0.2, 2], [0.01, 0.02])
+    """In the resolution scan, bins widen linearly from 0.01 at its 0.205 arcmin to 0.02 at 2."""
+    width = np.interp(pixel_arcmin, [3.5 * 60 / 1024, 2], [0.01, 0.02])
+    return paper_edges(measure)[0] + np.arange(23) * width
 
 
 LEFT_OUT = {"omega_m": 0.285, "sigma_8": 1.134}  # The simulation that the paper calls an outlier.

@@ -1,7 +1,7 @@
 """Figures. Each function returns a matplotlib Figure, and none touches pyplot's global state."""
 
 from wlpeaks.plots.comparisons import comparison
-from wlpeaks.plots.kernels import kernel_grid
+from wlpeaks.plots.kernels import kernel_grid, learned_kernels
 from wlpeaks.plots.maps import peak_map
 from wlpeaks.plots.posteriors import corner, coverage
 from wlpeaks.plots.results import histograms, predictions
@@ -13,6 +13,7 @@ __all__ = [
     "coverage",
     "histograms",
     "kernel_grid",
+    "learned_kernels",
     "peak_map",
     "predictions",
     "save",

@@ -1,6 +1,6 @@
 """Histograms, and predictions against the truth."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 from matplotlib import colormaps
@@ -70,7 +70,9 @@ def histograms(summaries: Summaries) -> Figure:
     return figure
 
 
-def draw_predictions(ax: Axes, score: Evaluation, name: str, colour: str) -> None:
+def draw_predictions(
+    ax: Axes, score: Evaluation, name: str, colour: str, fiducial: Mapping[str, float] | None = None
+) -> None:
     """The mean and scatter of the predictions at each true value."""
     true = score.true[name]
     predicted = score.predicted[name]
@@ -81,6 +83,17 @@ def draw_predictions(ax: Axes, score: Evaluation, name: str, colour: str) -> Non
     ax.errorbar(values, means, scatter, fmt="o", markersize=2.5, linewidth=0.9, color=colour)
     ax.text(0.05, 0.94, f"RMSE {score.rmse[name]:.4f}", transform=ax.transAxes, va="top")
     ax.set(xlabel=f"true {label(name)}", ylabel=f"predicted {label(name)}")
+    if fiducial and name in fiducial:
+        for line in (ax.axhline, ax.axvline):
+            line(fiducial[name], color="0.4", linestyle="--", linewidth=0.7, zorder=0)
+
+
+def make_equal(axes: Iterable[Axes]) -> None:
+    """Square panels, all with one range on both axes."""
+    axes = list(axes)
+    ends = [end for ax in axes for end in (*ax.get_xlim(), *ax.get_ylim())]
+    for ax in axes:
+        ax.set(xlim=(min(ends), max(ends)), ylim=(min(ends), max(ends)), box_aspect=1)
 
 
 def shown_parameters(score: Evaluation) -> list[str]:
@@ -89,14 +102,21 @@ def shown_parameters(score: Evaluation) -> list[str]:
     return [name for name in names if name != "S8" or "sigma_8" not in names]
 
 
-def predictions(scores: Evaluation | Mapping[str, Evaluation]) -> Figure:
-    """Predicted against true: a column for each method and a row for each parameter."""
+def predictions(
+    scores: Evaluation | Mapping[str, Evaluation], fiducial: Mapping[str, float] | None = None
+) -> Figure:
+    """Predicted against true: a column for each method and a row for each parameter.
+
+    Dashed lines mark any `fiducial` values.
+    """
     scores = {"": scores} if isinstance(scores, Evaluation) else scores
     names = shown_parameters(next(iter(scores.values())))
     figure, axes = panels(len(names), len(scores), sharex="row", sharey="row")
     for i, (method, score) in enumerate(scores.items()):
         axes[0, i].set_title(label(method))
         for ax, name in zip(axes[:, i], names, strict=True):
-            draw_predictions(ax, score, name, COLOURS[i % len(COLOURS)])
+            draw_predictions(ax, score, name, COLOURS[i % len(COLOURS)], fiducial)
+    for row in axes:
+        make_equal(row)
     add_remarks(figure, (remark for score in scores.values() for remark in score.remarks))
     return figure

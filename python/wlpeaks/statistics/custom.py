@@ -19,7 +19,7 @@ from wlpeaks._types import Array
 from wlpeaks.errors import InputError, whole_number
 from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.grids import Grid
-from wlpeaks.statistics.statistic import Statistic
+from wlpeaks.statistics.statistic import MakesStatistic, Statistic
 
 MapFunction = Callable[[Array], ArrayLike]
 MAX_SIZE = 2**20
@@ -146,6 +146,21 @@ class Custom(Statistic):
             )
         return rows.astype(float)
 
+    def supplied_with(self, offered: Statistic) -> Statistic | None:
+        if not isinstance(offered, Custom) or offered.measure != self.measure:
+            return None
+        if self.version != offered.version:
+            raise InputError(
+                f"it was measured with version {self.version} of {offered.measure!s}, not "
+                f"{offered.version}; give that version, or measure the suite again"
+            )
+        if not offered.is_named and self.source_digest != offered.source_digest:
+            raise InputError(
+                f"{offered.measure!s} has other code or arguments than it was measured with; if its "
+                f"results are the same, say so with wl.custom(function, name={offered.measure!r})"
+            )
+        return self.changed(function=offered.function)
+
     # A worker may be unable to import the function: it may be a lambda, or be in a notebook.
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle
@@ -197,7 +212,9 @@ def custom(
 
 def as_typed(found: Any, name: str, filter: str) -> Statistic:
     """A function or statistic that the command line calls `name`, with a filter such as ``@2:snr``."""
-    if not isinstance(found, Statistic):
+    if isinstance(found, MakesStatistic):
+        found = found.as_statistic().changed(name=name)
+    elif not isinstance(found, Statistic):
         found = custom(found)
         found = found if found.is_named else found.changed(measure=name, name="")
     if not filter:
@@ -220,26 +237,13 @@ def check_distinct(statistics: Iterable[Statistic]) -> None:
 
 
 def supplied(stored: Iterable[Statistic], given: Iterable[Statistic]) -> tuple[Statistic, ...]:
-    """The stored statistics, with the given functions in those that have their names."""
+    """The stored statistics, each with any code of its own that is among those given."""
     result = list(stored)
     for offered in given:
-        if not isinstance(offered, Custom):
-            continue
-        own = {i: s for i, s in enumerate(result) if isinstance(s, Custom)}
-        matches = {i: s for i, s in own.items() if s.measure == offered.measure}
-        if not matches:
-            names = ", ".join(dict.fromkeys(str(s.measure) for s in own.values())) or "none"
+        filled = [statistic.supplied_with(offered) for statistic in result]
+        if isinstance(offered, Custom) and not any(filled):
+            own = dict.fromkeys(str(s.measure) for s in result if isinstance(s, Custom))
+            names = ", ".join(own) or "none"
             raise InputError(f"no function is called {offered.measure!s} there; it has {names}")
-        for i, statistic in matches.items():
-            if statistic.version != offered.version:
-                raise InputError(
-                    f"it was measured with version {statistic.version} of {offered.measure!s}, not "
-                    f"{offered.version}; give that version, or measure the suite again"
-                )
-            if not offered.is_named and statistic.source_digest != offered.source_digest:
-                raise InputError(
-                    f"{offered.measure!s} has other code or arguments than it was measured with; if its "
-                    f"results are the same, say so with wl.custom(function, name={offered.measure!r})"
-                )
-            result[i] = statistic.changed(function=offered.function)
+        result = [new or old for new, old in zip(filled, result, strict=True)]
     return tuple(result)

@@ -1,6 +1,7 @@
 """Peaks of maps: as a catalogue, or as histograms."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,16 @@ from wlpeaks._types import Array, MapsLike, Measure
 from wlpeaks.errors import InputError
 
 
+def _is_row_of_numbers(row: Any) -> bool:
+    if isinstance(row, list | tuple):
+        return all(isinstance(item, Number) for item in row)
+    return np.ndim(row) == 1
+
+
 def is_one_measure(measures: Any) -> bool:
     """Whether this is a name or a kernel, as against a collection of them."""
     if isinstance(measures, list | tuple):
-        return len(measures) > 0 and all(np.ndim(row) == 1 for row in measures)
+        return len(measures) > 0 and all(map(_is_row_of_numbers, measures))
     return not isinstance(measures, Mapping)
 
 

@@ -17,7 +17,9 @@ from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.model import ForwardModel
 from wlpeaks.forward.survey import Survey
 from wlpeaks.io.formats import survey as survey_format
+from wlpeaks.io.formats.summaries import statistic_record
 from wlpeaks.sky.maps import Map
+from wlpeaks.statistics.experience import Experience
 from wlpeaks.statistics.peaks import unique_names
 from wlpeaks.statistics.planner import Measurer
 from wlpeaks.statistics.statistic import Statistic
@@ -53,6 +55,8 @@ class Pipeline:
             for s, name in zip(self.statistics, names, strict=True)
         )
         vars(self).update(statistics=renamed, seed=valid_seed(self.seed))
+        for experience in self.experiences:
+            experience.check_survey(self.survey)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker makes its own plan.
@@ -62,6 +66,11 @@ class Pipeline:
     def blocks(self) -> dict[str, slice]:
         """Where each statistic lies in the vector."""
         return blocks_of(self.statistics)
+
+    @property
+    def experiences(self) -> list[Experience]:
+        """What each of its trained statistics has learned from."""
+        return [found for s in self.statistics if (found := s.experience)]
 
     @cached_property
     def model(self) -> ForwardModel:
@@ -83,7 +92,8 @@ class Pipeline:
 
     def measures_like(self, other: "Pipeline") -> bool:
         """Whether the two differ in no more than their seed."""
-        configs = {fingerprint([s.config() for s in p.statistics]) for p in (self, other)}
+        records = ([statistic_record(s.config()) for s in p.statistics] for p in (self, other))
+        configs = set(map(fingerprint, records))
         return len(configs) == 1 and self.observes_like(other)
 
     def for_maps_like(self, example: Map) -> "Pipeline":

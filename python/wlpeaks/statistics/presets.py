@@ -15,10 +15,10 @@ from wlpeaks.statistics.custom import MapFunction, check_distinct, custom
 from wlpeaks.statistics.paper_bins import paper_edges, paper_measures, paper_setup
 from wlpeaks.statistics.peaks import is_one_measure
 from wlpeaks.statistics.recipes import preset
-from wlpeaks.statistics.statistic import Statistic
+from wlpeaks.statistics.statistic import MakesStatistic, Statistic
 
-_One: TypeAlias = str | Array | Statistic | MapFunction
-Measures: TypeAlias = _One | Sequence[_One | Sequence[float]] | Mapping[str, _One]
+_One: TypeAlias = str | Array | Statistic | MakesStatistic | MapFunction
+Measures: TypeAlias = _One | Sequence[_One | Sequence[_One] | Sequence[float]] | Mapping[str, _One]
 Bins: TypeAlias = int | str | ArrayLike | Mapping[str, ArrayLike]
 
 MULTISCALE = "multiscale"
@@ -32,6 +32,8 @@ def listed(measures: Measures, survey: Survey, name: str = "") -> list[Statistic
         return [s for measure in measures for s in listed(measure, survey, name)]
     if isinstance(measures, Statistic):
         found = [measures]
+    elif isinstance(measures, MakesStatistic):
+        found = [measures.as_statistic()]
     elif isinstance(measures, str):
         found = preset(measures, survey) or [Statistic.parse(measures)]
     elif callable(measures):
@@ -41,13 +43,20 @@ def listed(measures: Measures, survey: Survey, name: str = "") -> list[Statistic
     return [s.changed(name=name) for s in found] if name else found
 
 
-def _for_each_bin(statistic: Statistic, count: int | None, pairs: bool) -> list[Statistic]:
+def with_companions(statistics: list[Statistic]) -> list[Statistic]:
+    """After any statistics that a hybrid network complements, unless they are there already."""
+    names = {statistic.name for statistic in statistics}
+    missing = (c for s in statistics for c in s.companions if c.name not in names)
+    return [*dict.fromkeys(missing), *statistics]
+
+
+def for_each_bin(statistic: Statistic, count: int | None, pairs: bool) -> list[Statistic]:
     named = statistic.redshift_bins
     if named and (len(named) > 2 or max(named) >= (count or 0)):
         raise InputError(
             f"{statistic.name} must name one or two of the survey's {count or 0} redshift bins"
         )
-    if count is None or named:
+    if count is None or named or statistic.reads_stacks:
         return [statistic]
     choices = [*combinations(range(count), 1), *(combinations(range(count), 2) if pairs else ())]
     return [
@@ -56,7 +65,7 @@ def _for_each_bin(statistic: Statistic, count: int | None, pairs: bool) -> list[
     ]
 
 
-def _default_measures(survey: Survey, bins: Bins | None) -> Measures:
+def default_measures(survey: Survey, bins: Bins | None = None) -> Measures:
     if isinstance(bins, str):
         return paper_measures(survey)
     if survey.is_noisy and survey.shape is not None and not np.iterable(bins):
@@ -96,7 +105,8 @@ def statistics_from(
     measures: Measures | None, survey: Survey, bins: Bins | None = None, pairs: bool = False
 ) -> tuple[Statistic, ...]:
     """Statistics from names, kernels, functions or statistics, with any edges that `bins` gives."""
-    statistics = listed(_default_measures(survey, bins) if measures is None else measures, survey)
+    statistics = listed(default_measures(survey, bins) if measures is None else measures, survey)
+    statistics = with_companions(statistics)
     if not statistics:
         raise InputError("give at least one measure")
     if pairs and not survey.redshift_bins:
@@ -104,4 +114,4 @@ def statistics_from(
     check_distinct(statistics)
     _check_noise_units(statistics, survey)
     statistics = _with_edges(statistics, survey, bins)
-    return tuple(each for s in statistics for each in _for_each_bin(s, survey.redshift_bins, pairs))
+    return tuple(each for s in statistics for each in for_each_bin(s, survey.redshift_bins, pairs))

@@ -16,7 +16,11 @@ NAMED_KINDS = {
     "power": "power.PowerSpectrum",
     "scattering": "scattering.Scattering",
 }
-_KINDS = NAMED_KINDS | {"peaks": "histograms.PeakHistogram", "custom": "custom.Custom"}
+_KINDS = NAMED_KINDS | {
+    "custom": "custom.Custom",
+    "network": "network.NetworkOutputs",
+    "peaks": "histograms.PeakHistogram",
+}
 
 
 def built_in_names() -> list[str]:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,6 +14,7 @@ from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.filters import FILTERS
 from wlpeaks.sky.grids import Grid
 from wlpeaks.statistics import registry
+from wlpeaks.statistics.experience import Experience
 from wlpeaks.statistics.fields import Field
 from wlpeaks.statistics.summary import Awaited, Measured, Part, arrived
 
@@ -84,6 +85,7 @@ class Statistic:
     takes_edges: ClassVar[bool] = False  # Whether its bins are in the values of the field.
     stores_no_maps: ClassVar[bool] = False
     is_users_code: ClassVar[bool] = False
+    reads_stacks: ClassVar[bool] = False
 
     def __new__(cls, measure: Measure = "height", *_: Any, **__: Any) -> Self:
         # As with pathlib.Path, the instance is of the subclass that knows how to do the work.
@@ -163,6 +165,10 @@ class Statistic:
         row = self.size // (len(edges) - 1)
         return self.changed(edges=edges[kept[0] // row : kept[-1] // row + 2])
 
+    def supplied_with(self, offered: "Statistic") -> "Statistic | None":
+        """With the user's code that a file cannot hold, if `offered` has it."""
+        return None
+
     # What follows is the `Summary` protocol, with the defaults of a statistic that has no bins.
 
     def check(self) -> None:
@@ -183,6 +189,14 @@ class Statistic:
 
     @property
     def pilot_maps(self) -> int | None:
+        return None
+
+    @property
+    def companions(self) -> tuple["Statistic", ...]:
+        return ()
+
+    @property
+    def experience(self) -> Experience | None:
         return None
 
     def sample(self, *fields: Maps) -> list[Array]:
@@ -216,6 +230,13 @@ class Statistic:
         stored = (field.name for field in dataclasses.fields(self) if field.compare)
         tags = {"kind": self.kind, "kind_version": self.kind_version}
         return tags | {name: getattr(self, name) for name in stored}
+
+
+@runtime_checkable
+class MakesStatistic(Protocol):
+    """Something that `measure` takes in a statistic's place, such as a trained network."""
+
+    def as_statistic(self) -> Statistic: ...
 
 
 class NativeStatistic(Statistic):

@@ -156,8 +156,8 @@ class Summaries:
     def load(cls, path: PathLike, functions: Measures = ()) -> "Summaries":
         """Read a file that `save` wrote. Nothing that it names is imported or run.
 
-        `functions` are any statistics of your own, as you gave them to `measure`. Only measuring new
-        maps needs them. Their names and versions must be those in the file.
+        `functions` are any functions of your own, and networks with your own module, as you gave them to
+        `measure`. Only measuring new maps needs them. Their names and versions must be those in the file.
         """
         with hdf5.reading(path, summaries_format.FORMAT) as file:
             return cls.restored(summaries_format.read(file), functions)
@@ -407,6 +407,8 @@ class Summaries:
                     f"{kappa.name} has another mask: its usable area is {share:.1%} of the "
                     "simulations'. Measure them with its mask (`mask=`)"
                 )
+            for experience in pipeline.experiences:
+                experience.check_maps(batch.data, kappa.name)
             check_finite(measured.values[0], pipeline, kappa.name)
             rows[i] = measured.values[0]
         return rows.reshape(*leading, self.n_bins)

@@ -10,6 +10,7 @@ from wlpeaks import _native
 from wlpeaks._types import Array
 from wlpeaks.sky.batches import Maps
 from wlpeaks.sky.grids import Grid
+from wlpeaks.statistics.experience import Experience
 from wlpeaks.statistics.fields import Field
 
 
@@ -68,6 +69,7 @@ class Summary(Protocol):
     is_histogram: ClassVar[bool]  # Whether it counts things that may fall outside its bins.
     stores_no_maps: ClassVar[bool]  # Whether its kernel applies what is noted in the `Maps` itself.
     is_users_code: ClassVar[bool]  # Whether it may change while a run is stopped.
+    reads_stacks: ClassVar[bool]  # Whether it takes all the redshift bins at once.
 
     @property
     def name(self) -> str: ...
@@ -87,6 +89,14 @@ class Summary(Protocol):
     @property
     def pilot_maps(self) -> int | None:
         """The most maps that `prepare` can use, or None if it is prepared already."""
+
+    @property
+    def companions(self) -> Sequence["Summary"]:
+        """The statistics that it was made to complement, and that are measured with it."""
+
+    @property
+    def experience(self) -> Experience | None:
+        """The maps that it has learned from, if it was trained."""
 
     def sample(self, *fields: Maps) -> list[Array]:
         """What `prepare` needs of one map, as arrays that may be thinned."""

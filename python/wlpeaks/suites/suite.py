@@ -229,6 +229,13 @@ class Suite:
         models = [m for i, m in enumerate(self.models) if i not in dropped]
         return replace(self, models=models, inputs=self.files) if dropped else self
 
+    def without_skies(self, skies: Array) -> "Suite":
+        """Leave out the maps of these groups, or else of these realisation numbers."""
+        models = [model.take(~np.isin(model.skies, skies)) for model in self.models]
+        rest = replace(self, models=list(filter(len, models)), inputs=self.files)
+        vars(rest)["_example"] = self._example  # It is still the same suite to `join`.
+        return rest
+
     def sample(self, count: int) -> list[Model]:
         """About `count` maps, spread evenly over the suite."""
         chosen = np.unique(np.linspace(0, self.n_maps - 1, count).round().astype(int))

@@ -21,7 +21,7 @@ from wlpeaks.inference.splits import TEST_FRACTION
 from wlpeaks.sky.maps import Map
 from wlpeaks.statistics.peaks import is_one_measure, unique_names
 from wlpeaks.statistics.pipeline import Pipeline
-from wlpeaks.statistics.presets import Bins, Measures, listed, statistics_from
+from wlpeaks.statistics.presets import Bins, Measures, for_each_bin, listed, with_companions
 from wlpeaks.statistics.recipes import families
 from wlpeaks.statistics.statistic import Statistic
 from wlpeaks.statistics.summaries import Summaries
@@ -32,6 +32,11 @@ from wlpeaks.workflows.measuring import measure
 
 _TIMED_PIXELS = 2**21
 _FEWEST_COSMOLOGIES = 5
+
+
+def _label(statistics: Sequence[Statistic]) -> str:
+    names = [statistic.name for statistic in statistics]
+    return " + ".join(names if len(names) <= 3 else [names[0], "...", names[-1]])
 
 
 def _rows(
@@ -48,7 +53,7 @@ def _rows(
     )
     found = [listed(item.split("+") if isinstance(item, str) else item, survey) for item in items]
     labels = (
-        item if isinstance(item, str) else " + ".join(s.name for s in own)
+        item if isinstance(item, str) else _label(own)
         for item, own in zip(items, found, strict=True)
     )
     return dict(zip(unique_names(labels), found, strict=True))
@@ -154,7 +159,7 @@ def compare(
     if n_maps > (most := max(map(len, suite))):
         raise InputError(f"a survey of {n_maps} maps needs more than the {most} that a model has")
     survey = Survey.of(survey).for_maps_like(suite.geometry, suite.mask)
-    rows = _rows(measures, survey)
+    rows = {label: with_companions(own) for label, own in _rows(measures, survey).items()}
     if ALL in rows or not (rows and all(rows.values())):
         raise InputError(f"give at least one measure in each row, and call none of them {ALL}")
     wanted = list(dict.fromkeys(s for own in rows.values() for s in own))
@@ -167,7 +172,8 @@ def compare(
     assert pipeline is not None
     # For stacks, each statistic became several, in turn.
     measured = iter(pipeline.statistics)
-    parts = {s: [next(measured) for _ in statistics_from(s, survey, None, pairs)] for s in wanted}
+    count = survey.redshift_bins
+    parts = {s: [next(measured) for _ in for_each_bin(s, count, pairs)] for s in wanted}
     chosen = {
         label: tuple(part for s in dict.fromkeys(own) for part in parts[s])
         for label, own in (rows | ({ALL: wanted} if len(rows) > 1 else {})).items()

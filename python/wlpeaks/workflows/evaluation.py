@@ -79,6 +79,8 @@ def _of_seen_cosmologies(
 ) -> Evaluation:
     surveys = _surveys(hiding, is_test, n_maps, how)
     result = _scored(how.built_on(kept(hiding.summaries, is_train)), hiding.summaries, surveys)
+    if n_maps == 1:  # Maps with the same seeds err alike in every cosmology.
+        result = replace(result, clusters=hiding.design.seed[surveys[:, 0]])
     if (
         result.below
         and (inside := np.isin(hiding.design.cosmology[surveys[:, 0]], hiding.interior)).any()
@@ -122,7 +124,7 @@ def _of_hidden_cosmologies(
                 parts.append(_scored(fit, summaries, surveys[are_own]))
                 clusters.append(cosmologies[are_own])
             advance(1)
-    return replace(Evaluation.joined(parts), clusters=np.concatenate(clusters))
+    return replace(Evaluation.joined(parts), clusters=np.concatenate(clusters), notes=hiding.notes)
 
 
 def scores_of(
@@ -165,7 +167,8 @@ def evaluate(
     Parameters
     ----------
     estimator
-        ``emulator``, which `fit` uses; ``template``; or ``paper``, the template with the pseudo-inverse.
+        ``emulator``, which `fit` uses; ``template``; or that with the ``paper``'s or the ``repaired``
+        inverse of `TemplateFit`.
     protocol
         ``hidden`` builds the estimator anew without a tenth of the interior cosmologies at a time, and
         tests it on those, with other seeds if they are shared. ``leave-one-out`` hides one at a time,

@@ -44,7 +44,7 @@ class Fit(NamedTuple):
     result: Posterior | TemplateMatch
 
 
-def _each_once(
+def _each(
     maps: Observed, pixel_arcmin: float | None, key: str | None, is_stack: bool
 ) -> Iterator[Map]:
     is_rows = isinstance(maps, list | tuple) and any(np.ndim(row) == 1 for row in maps)
@@ -52,7 +52,6 @@ def _each_once(
         is_rows or isinstance(maps, str) or hasattr(maps, "__array__") or not np.iterable(maps)
     )
     items: Any = [maps] if is_single else maps
-    seen: dict[str, str] = {}
     for item in items:
         found: Iterable[Map]
         if isinstance(item, str | os.PathLike) and is_packed(item):
@@ -68,23 +67,28 @@ def _each_once(
         else:
             pixels = item.e if isinstance(item, MassMap) else item
             found, _ = as_maps(pixels, pixel_arcmin, 3 if is_stack and np.ndim(pixels) > 2 else 2)
-        for kappa in found:
-            digest = fingerprint(kappa.data)
-            if digest in seen:
-                raise InputError(
-                    f"a map is given twice, as {seen[digest]} and {kappa.name}, which would count "
-                    "as more area; give each once"
-                )
-            seen[digest] = kappa.name
-            yield kappa
+        yield from found
 
 
-def _fields(
-    summaries: Summaries, maps: Observed, pixel_arcmin: float | None, key: str | None
+def _once(maps: Iterable[Map]) -> Iterator[Map]:
+    seen: dict[str, str] = {}
+    for kappa in maps:
+        digest = fingerprint(kappa.data)
+        if digest in seen:
+            raise InputError(
+                f"a map is given twice, as {seen[digest]} and {kappa.name}, which would count "
+                "as more area; give each once"
+            )
+        seen[digest] = kappa.name
+        yield kappa
+
+
+def observed_fields(
+    maps: Observed, bins: int | None, pixel_arcmin: float | None, key: str | None, once: bool = True
 ) -> Iterator[Map]:
     """For a survey of redshift bins, single maps are stacked in the order that they come."""
-    bins = summaries.pipeline.survey.redshift_bins if summaries.pipeline else None
-    given = _each_once(maps, pixel_arcmin, key, bool(bins))
+    given = _each(maps, pixel_arcmin, key, bool(bins))
+    given = _once(given) if once else given
     for kappa in given:
         yield stacked([kappa, *islice(given, bins - 1)]) if bins and kappa.ndim == 2 else kappa
 
@@ -141,9 +145,10 @@ def fit_all(
         "threads": threads,
         "device": device,
     }
+    bins = simulated.pipeline.survey.redshift_bins if simulated.pipeline else None
     singles = [
         (kappa.name, simulated.measure(kappa, **how), 1.0)
-        for kappa in _fields(simulated, maps, pixel_arcmin, key)
+        for kappa in observed_fields(maps, bins, pixel_arcmin, key)
     ]
     if bool(singles) == (vector is not None):
         raise InputError("give at least one map, or else a `vector=`")

@@ -27,7 +27,7 @@ from wlpeaks.statistics.presets import Bins, Measures
 from wlpeaks.statistics.summaries import Summaries
 from wlpeaks.suites.suite import Model, Suite
 from wlpeaks.workflows.evaluation import score
-from wlpeaks.workflows.hiding import Hiding, kept, with_one_hidden
+from wlpeaks.workflows.hiding import NOT_HIDDEN, Hiding, kept, with_one_hidden
 from wlpeaks.workflows.measuring import (
     make_pipeline,
     measure_many,
@@ -35,6 +35,7 @@ from wlpeaks.workflows.measuring import (
     ready,
     started,
 )
+from wlpeaks.workflows.unseen import unseen
 
 PAPER_MAPS = 37
 PAPER_SURVEYS = 10_000
@@ -241,10 +242,11 @@ def forecast(
     run = Run(threads, device, executor).writing(output, overwrite, suite.files)
     one_of("protocol", protocol, ("hidden", "held-out", "paper"))
     suite, run = ready(suite, run, skip_unreadable)
+    pipeline = make_pipeline(suite, measures, survey, bins, boundary, seed, pairs)
+    suite = unseen(suite, pipeline, run)
     index = fiducial_index(suite.parameters, fiducial)
     model = suite[index]
     truth = dict(model.parameters)
-    pipeline = make_pipeline(suite, measures, survey, bins, boundary, seed, pairs)
     if area_deg2 is not None:
         if n_maps is not None:
             raise InputError("give a survey's area or its number of maps, not both")
@@ -270,6 +272,8 @@ def forecast(
         drawn = draw_surveys(pipelines[""], model, signals[""], allowed, n_maps, surveys, run)
         pool = np.isin(model.realisations, allowed)
         labels = {name: own[pool][drawn.members].mean(axis=1) for name, own in model.labels.items()}
+        point = {name: np.array([value]) for name, value in truth.items()}
+        is_known = any(each.knows_cosmologies(point)[0] for each in pipeline.experiences)
         scores = {}
         for label, names in groups.items():
             found = score(
@@ -286,6 +290,7 @@ def forecast(
                 estimator=choice.name,
                 protocol=protocol,
                 mock_redshifts=summaries.mock_redshifts,
+                notes=(NOT_HIDDEN,) if is_known and protocol == "hidden" else (),
             )
         if run.output is not None:
             stored = forecast_format.StoredForecast(

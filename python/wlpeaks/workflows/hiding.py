@@ -19,6 +19,11 @@ from wlpeaks.statistics.summaries import Summaries
 
 _INTERIOR = 0.999
 _FEWEST_SEEDS = 4
+_FEWEST_UNTRAINED = 3
+NOT_HIDDEN = (
+    "a network was trained on other maps of the hidden cosmologies; train it with some left out to "
+    "hide them from it too"
+)
 
 
 def kept(summaries: Summaries, is_kept: Array) -> Summaries:
@@ -39,17 +44,39 @@ def with_one_hidden() -> Iterator[None]:
 
 @dataclass(frozen=True, eq=False)
 class Hiding:
-    """Splits of a suite's maps, each as a boolean for every map. Models of one cosmology stay together."""
+    """Splits of a suite's maps, each as a boolean for every map. Models of one cosmology stay together.
+
+    If there are networks among the statistics, `untrained` has the cosmologies that none has seen.
+    """
 
     summaries: Summaries
     design: Design
+    untrained: Array | None = None
 
     @classmethod
     def of(cls, summaries: Summaries, parameters: Sequence[str] | None = None) -> "Hiding":
         design = Design.of(summaries, parameters)
         rows = Rows.of(summaries.values, slice(None, None, summaries.n_bins // PROBED_BINS + 1))
         with blas_threads(1):
-            return cls(summaries, probed(design, Pilot.of(design), rows.values)[0])
+            design = probed(design, Pilot.of(design), rows.values)[0]
+        if not (experiences := summaries.pipeline.experiences if summaries.pipeline else []):
+            return cls(summaries, design)
+        is_known = np.any([each.knows_cosmologies(summaries.parameters) for each in experiences], 0)
+        known = design.cosmology[is_known[summaries.model_indices]]
+        return cls(summaries, design, np.setdiff1d(design.cosmology, known))
+
+    @property
+    def _hidden_from_networks(self) -> Array:
+        """Such interior cosmologies, if there are enough to test on."""
+        found = np.intersect1d(self.interior, [] if self.untrained is None else self.untrained)
+        return found.astype(int) if len(found) >= _FEWEST_UNTRAINED else np.empty(0, int)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What must be said of scores on its `folds`."""
+        if count := len(self._hidden_from_networks):
+            return (f"tested on the {count} cosmologies that were hidden from the training too",)
+        return () if self.untrained is None else (NOT_HIDDEN,)
 
     @property
     def reaches(self) -> Array:
@@ -98,6 +125,8 @@ class Hiding:
                 "No cosmology that can be hidden lies inside the others, so every test extrapolates"
             )
             return list(np.flatnonzero(can_hide)[:, None])
+        if len(untrained := np.intersect1d(interior, self._hidden_from_networks)):
+            interior = untrained
         shuffled = np.random.default_rng(0).permutation(interior)
         return [shuffled[i::most] for i in range(min(most, len(interior)))]
 

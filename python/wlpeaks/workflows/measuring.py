@@ -29,6 +29,7 @@ from wlpeaks.suites.suite import Model, Suite
 from wlpeaks.workflows.batching import Batch, batches
 from wlpeaks.workflows.binning import prepared
 from wlpeaks.workflows.screening import screened
+from wlpeaks.workflows.unseen import unseen
 
 
 class Results(NamedTuple):
@@ -240,9 +241,10 @@ def measure(
     Parameters
     ----------
     measures
-        Names as `Statistic.parse` reads them, kernels, `Statistic` values, or functions as `custom`
-        takes them. By default, ``height`` and ``roberts`` without noise, and the preset
-        ``multiscale_pdf`` with it; or ``height`` and ``sobel`` if `bins` gives edges.
+        Names as `Statistic.parse` reads them, kernels, `Statistic` values, functions as `custom`
+        takes them, or trained networks, whose training realisations are then left out. By default,
+        ``height`` and ``roberts`` without noise, and the preset ``multiscale_pdf`` with it; or
+        ``height`` and ``sobel`` if `bins` gives edges.
     survey
         A `Survey`, or ``noiseless``, ``des`` or ``lsst``.
     bins
@@ -272,6 +274,7 @@ def measure(
         raise InputError("`same_as=` sets the survey, the statistics and the bins; leave those out")
     else:
         pipeline = _with_other_noise(same_as, seed)
+    suite = unseen(suite, pipeline, run)
     with started(suite, pipeline, bins, run) as (pipelines, run):
         summaries = measure_many(suite, pipelines, run)[0][""]
         if run.output is not None:

@@ -9,6 +9,7 @@ import numpy as np
 from wlpeaks._types import Array, PathLike
 from wlpeaks.forward.survey import Survey
 from wlpeaks.io import hdf5
+from wlpeaks.io.formats import network as network_format
 from wlpeaks.io.formats import survey as survey_format
 
 FORMAT = hdf5.Format("wlpeaks summaries", 2, "wlpeaks measure")
@@ -54,7 +55,9 @@ class StoredSummaries(NamedTuple):
 def statistic_record(config: dict[str, Any]) -> dict[str, Any]:
     """What is stored of a statistic, and what the digests in journals are of."""
     record = {key: config[key] for key in _STATISTIC_KEYS}
-    return record if (config["kind"], config["kind_version"]) in _UNTAGGED else record | config
+    if (config["kind"], config["kind_version"]) in _UNTAGGED:
+        return record
+    return record | {key: value for key, value in config.items() if key != "trained"}
 
 
 def _write_pipeline(file: h5py.Group, pipeline: StoredPipeline) -> None:
@@ -62,6 +65,9 @@ def _write_pipeline(file: h5py.Group, pipeline: StoredPipeline) -> None:
     settings = {"statistics": records, "boundary": pipeline.boundary, "seed": pipeline.seed}
     file["pipeline/settings"] = json.dumps(settings)
     survey_format.write(file.create_group("pipeline/survey"), pipeline.survey)
+    for place, config in enumerate(pipeline.statistics):
+        if "trained" in config:
+            network_format.fill(file.create_group(f"pipeline/trained/{place}"), config["trained"])
     if any("kind" in record for record in records):
         hdf5.needs_version(file, 2)
 
@@ -72,6 +78,8 @@ def _read_pipeline(group: hdf5.Contents) -> StoredPipeline:
         {"kind": "power" if record["measure"] == "power" else "peaks", "kind_version": 1} | record
         for record in settings["statistics"]
     ]
+    for place, network in group.get("trained", {}).items():
+        configs[int(place)]["trained"] = network_format.read(network)
     survey = survey_format.read(group["survey"])
     return StoredPipeline(survey, configs, settings["boundary"], settings["seed"])
 
