@@ -70,13 +70,13 @@ def _compared(title: str, suite: wl.Suite, survey: str, measures: Any = None) ->
         )
 
 
-def _in_memory(suite: wl.Suite) -> wl.Suite:
+def in_memory(suite: wl.Suite) -> wl.Suite:
     maps = [np.array([kappa.data for kappa in model]) for model in suite]
     return wl.array_suite(maps, suite.parameters, suite.geometry.pixel_arcmin)
 
 
 def _statistics(title: str, suite: wl.Suite) -> None:
-    suite = _in_memory(suite)
+    suite = in_memory(suite)
     _compared(title, suite, "lsst")
     _compared(title, suite, "des", ["power", "multiscale", "multiscale_pdf"])
 
@@ -134,7 +134,7 @@ def lognormal() -> None:
 
 def paper() -> None:
     """The paper's statistics and estimator, on the maps of `haloes`."""
-    suite = _in_memory(wl.mock_suite(93, 400, pixels=204, seed=SEED))
+    suite = in_memory(wl.mock_suite(93, 400, pixels=204, seed=SEED))
     heading("Unsmoothed peaks, 37 maps, RMSE × 1000:", "Survey", "Method", "Ω_m", "σ_8", "S8")
     for survey in ("lsst", "des"):
         summaries = wl.measure(suite, ["height", "sobel", "sobel_published"], survey, seed=SEED)

@@ -1,88 +1,245 @@
-"""The networks on mock maps at 2′, and the route from a learned kernel to a peak statistic.
+"""Networks and learned kernels on mock maps. Usage: python bench/networks.py RELEASE_PYTHON [SECTION...]
 
-Usage: python bench/networks.py FOLDER. It takes about 20 minutes on two cores, and reuses the
-checkpoints that the folder already has. On a GPU it also reports how busy that was.
+`des`, `lsst` and `deep` take up to 20 minutes and 8 GB each on one core. Only `speed` uses
+RELEASE_PYTHON, the interpreter of an environment that has version 0.1.0 and torch.
 """
 
+import json
+import subprocess
 import sys
-import threading
+import tempfile
 import time
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from scipy.stats import gmean
 
 import wlpeaks as wl
-from timing import heading, row
+from accuracy import NAMES, SEED, in_memory, shares
+from timing import best_times, heading, row, run_sections
+from wlpeaks.cnn.data import MapStore, TileStream
+from wlpeaks.cnn.discovery import random_kernel
+from wlpeaks.statistics.recipes import at_scales
+from wlpeaks.workflows.evaluation import score
 
-RUNS = [
-    ("ribli", "default"),
-    ("ribli", "paper"),
-    ("gupta", "default"),
-    ("gupta", "paper"),
-    ("interpretable", "default"),
-]
-
-
-def watch_gpu(readings: list[int]) -> None:
-    while True:
-        readings.append(torch.cuda.utilization())
-        time.sleep(0.2)
+HIDDEN = 0.2
+MAPS_A_SURVEY = 37
+SURVEYS = 10  # Of each hidden cosmology.
+SINGLE_MAPS = 40
+RANDOM_SETS = 5
 
 
-def main(folder: Path) -> None:
-    if not (folder / "suite").exists():
-        wl.simulate(wl.mock_suite(93, 60, pixels=102), folder / "suite")
-    suite, trained, busy = wl.open_suite(folder / "suite"), {}, []
-    if torch.cuda.is_available():
-        threading.Thread(target=watch_gpu, args=[busy], daemon=True).start()
-    names = list(suite.parameters)
-    heading("RMSE on the test maps:", "Method", *names, "Training seconds", "GPU busy, %")
-    row(
-        "the labels' scatter",
-        *(float(values.std()) for values in suite.parameters.values()),
-        None,
-        None,
-    )
-    for network, recipe in RUNS:
-        path = folder / f"{network}_{recipe}.h5"
-        busy.clear()
-        if not path.exists() or wl.cnn.load(path).test is None:
-            wl.cnn.train(suite, path, network, recipe=recipe)
-        run = trained[network, recipe] = wl.cnn.load(path)
-        errors = (run.test.rmse[name] for name in names)
-        row(
-            f"`{network}`, {recipe} recipe",
-            *errors,
-            run.history[-1]["seconds"],
-            float(np.median(busy)) if busy else None,
+@cache
+def _suite() -> wl.Suite:
+    return in_memory(wl.mock_suite(93, 400, pixels=204, seed=SEED))
+
+
+def _fresh(cosmologies: list[tuple[float, ...]]) -> wl.Suite:
+    """Maps of the hidden cosmologies that share no seeds with the suite, or with each other."""
+    count = SURVEYS * MAPS_A_SURVEY
+    each = [wl.mock_suite([c], count, pixels=204, seed=1000 + i) for i, c in enumerate(cosmologies)]
+    return wl.Suite([suite[0] for suite in each], "fresh mocks")
+
+
+def _scores(known: wl.Summaries, tests: wl.Summaries, n_maps: int) -> wl.Evaluation:
+    emulator = wl.Emulator(known)
+    parts = []
+    for i, rows in enumerate(tests.values):
+        by_level = rows[np.argsort(tests.labels["noise_level"][i])]  # A survey has one level.
+        y = by_level.reshape(SURVEYS, n_maps, -1).mean(axis=1) if n_maps > 1 else rows[:SINGLE_MAPS]
+        parts.append(score(emulator, y, tests.model(i), n_maps))
+    return wl.Evaluation.joined(parts)
+
+
+def _ratio(ours: np.ndarray, theirs: np.ndarray, cosmologies: int) -> str:
+    """Of the geometric means, with its error from the scatter between cosmologies."""
+    logs = np.log(ours / theirs).reshape(cosmologies, -1).mean(axis=1)
+    return f"{np.exp(logs.mean()):.3f} ± {logs.std(ddof=1) / np.sqrt(cosmologies):.3f}"
+
+
+def _milliseconds(pipeline: wl.Pipeline, kappa: wl.Map) -> float:
+    batch = np.repeat(pipeline.model.resample(kappa)[None], 32, axis=0)
+    draws = pipeline.draws(0, range(len(batch)))
+    (seconds,) = best_times(lambda: pipeline.summarise(batch, draws, threads=1), rounds=5)
+    return 1e3 * seconds / len(batch)
+
+
+def _rows(suite: wl.Suite, survey: wl.Survey) -> tuple[dict[str, list[Any]], list[int]]:
+    """Each method's statistics, and the keys of the cosmologies that none has learned from."""
+    how: dict[str, Any] = {"survey": survey, "hidden_fraction": HIDDEN, "seed": SEED}
+    alone = wl.cnn.train(suite, **how)
+    hybrid = wl.cnn.train(suite, beside="default", **how)
+    hidden = alone.settings["hidden"]
+    known = wl.Suite([model for model in suite if model.key not in hidden], suite.name)
+    start = time.perf_counter()
+    kernels = wl.cnn.learn_kernels(known, survey, seed=SEED)
+    seconds = [*(n.history[-1]["seconds"] for n in (alone, hybrid)), time.perf_counter() - start]
+    print("\nSeconds to train `compact`, the hybrid and the kernels:", *map(round, seconds))
+    scales = at_scales(survey)
+    default = list(hybrid.beside.asked)
+    by_hand = {
+        name: [at(name) for at in scales] for name in ("height", "laplace1", "roberts", "sobel")
+    }
+    rows = {
+        "the default": default,
+        "`compact`": [alone.as_statistic().changed(name="compact")],
+        "the hybrid": [*default, hybrid.as_statistic().changed(name="hybrid")],
+        "the default and learned kernels": [*default, *kernels],
+        "learned kernels": kernels,
+        "`height`": by_hand["height"],
+    }
+    rows |= {f"`height` and `{k}`": by_hand["height"] + by_hand[k] for k in list(by_hand)[1:]}
+    rng = np.random.default_rng(SEED)
+    for i in range(RANDOM_SETS):
+        kernels = [at(random_kernel(3, rng)) for at in scales for _ in range(2)]
+        rows[f"random kernels {i}"] = [
+            s.changed(name=f"random {i} {j}") for j, s in enumerate(kernels)
+        ]
+    return rows, hidden
+
+
+def _posteriors(title: str, survey: wl.Survey) -> None:
+    suite = _suite()
+    survey = survey.for_maps_like(suite.geometry)
+    rows, hidden = _rows(suite, survey)
+    wanted = list(dict.fromkeys(s for own in rows.values() for s in own))
+    is_hidden = np.array([model.key in hidden for model in suite])
+    others = wl.Suite([suite[i] for i in np.flatnonzero(~is_hidden)], suite.name)
+    known = wl.measure(others, wanted, survey, bins=12, seed=SEED)
+    cosmologies = [tuple(suite[i].parameters.values()) for i in np.flatnonzero(is_hidden)]
+    tests = wl.measure(_fresh(cosmologies), same_as=known)
+    chosen = {label: [s.name for s in own] for label, own in rows.items()}
+    for n_maps in (1, MAPS_A_SURVEY):
+        found = {k: _scores(known.select(*v), tests.select(*v), n_maps) for k, v in chosen.items()}
+        randoms = [found.pop(label) for label in chosen if label.startswith("random")]
+        by_width = sorted(randoms, key=lambda scores: gmean(scores.widths["sigma_8"]))
+        found["the median of random kernels"] = by_width[RANDOM_SETS // 2]
+        heading(
+            f"{title}, {n_maps} map(s), {len(by_width[0])} surveys, RMSE × 1000:",
+            *(
+                "Method",
+                "Ω_m",
+                "σ_8",
+                "S8",
+                "Width of σ_8 ÷ the default's",
+                "In 68%",
+                "In 95%",
+                "ms a map",
+            ),
         )
+        for label, scores in found.items():
+            widths = (own.widths["sigma_8"] for own in (scores, found["the default"]))
+            pipeline = known.select(*chosen.get(label, chosen["random kernels 0"])).pipeline
+            row(
+                label,
+                *(1e3 * scores.rmse[k] for k in NAMES),
+                _ratio(*widths, len(cosmologies)),
+                *(shares(scores, level) for level in (0.68, 0.95)),
+                _milliseconds(pipeline, suite[0].load(0)) if n_maps == 1 else None,
+            )
 
-    matches = wl.cnn.inspect_kernels(trained["interpretable", "default"].kernels)
-    best = max(matches[:8], key=lambda match: match.match)
-    measures = {name: name for name in ("height", "laplace1", "roberts", "sobel")}
-    for title, match in [("the strongest kernel", matches[0]), ("the best-matching kernel", best)]:
-        measures |= {title: match.kernel, f"{title}, centred": match.centred}
-    summaries = wl.measure(suite, measures)
-    for name in summaries.blocks:
-        rmse = wl.evaluate(summaries.select(name), "template", protocol="held-out").rmse
-        row(f"peaks: {name}", *(rmse[n] for n in names), None, None)
 
+def des() -> None:
+    _posteriors("`des`", wl.Survey.of("des"))
+
+
+def lsst() -> None:
+    _posteriors("`lsst`", wl.Survey.of("lsst"))
+
+
+def deep() -> None:
+    _posteriors("100 galaxies per arcmin²", wl.Survey(1.0, 100))
+
+
+def _trained_by(python: str, suite: Path, output: Path, *options: str) -> tuple[list[Any], float]:
+    """The command's history, and its seconds before the first step and after the last epoch."""
+    start = time.perf_counter()
+    line = [
+        python,
+        "-m",
+        "wlpeaks",
+        "train",
+        suite,
+        "-o",
+        output,
+        "--json",
+        "--overwrite",
+        *options,
+    ]
+    history = json.loads(subprocess.run(line, capture_output=True, check=True).stdout)["history"]
+    return history, time.perf_counter() - start - history[-1]["seconds"]
+
+
+def _loading_share(suite: wl.Suite, trained: Any) -> float:
+    """The processor time to make an epoch's batches from maps in memory, over an epoch's time."""
+    settings = trained.settings
+    store = MapStore(suite, trained.survey, settings["parameters"], 0, 1)
+    indices = np.flatnonzero(np.isin(store.skies, trained.split["train"]))
+    stream = TileStream(store, indices, settings["tile"], settings["batch_size"], 8)
+    store.signals(indices)
+    start = time.process_time()
+    for _ in stream.batches(0, 1):
+        pass
+    epochs = np.diff([epoch["seconds"] for epoch in trained.history])
+    return (time.process_time() - start) / float(np.median(epochs))
+
+
+def speed() -> None:
+    """The command `train` with its defaults, in this version and in 0.1.0, one after the other."""
     heading(
-        "The strongest kernels:", "Channel", "Strength", "Template", "Match", "Chance", "Shuffled"
+        "Training on 93 × 60 maps of 102² at 2′:",
+        *(
+            "Survey",
+            "0.1.0's best error",
+            "Its seconds",
+            "Ours to reach it",
+            "Ratio",
+            "Our best error",
+        ),
+        *("Our seconds", "Loading and noise"),
     )
-    for match in matches[:8]:
-        row(match.index, match.strength, match.template, match.match, match.chance, match.shuffled)
-    goal = trained["ribli", "paper"].history[-1]
-    reached = next(
-        (e["seconds"] for e in trained["ribli", "default"].history if e["error"] <= goal["error"]),
-        np.inf,
-    )
-    print(
-        "\nThe default recipe reaches the paper recipe's last validation error in "
-        f"{reached / goal['seconds']:.2f} of its time."
-    )
+    with tempfile.TemporaryDirectory() as name:
+        suite, output = Path(name, "suite"), Path(name, "network.h5")
+        wl.simulate(wl.mock_suite(93, 60, pixels=102, seed=SEED), suite)
+        for survey in ("noiseless", "des"):
+            theirs, their_rest = _trained_by(sys.argv[1], suite, output, "--survey", survey)
+            as_released = ["--noise-uncertainty", "0", "--keep-mean"]
+            ours, our_rest = _trained_by(
+                sys.executable, suite, output, "--survey", survey, *as_released
+            )
+            goal = min(theirs, key=lambda epoch: epoch["error"])
+            reached = next((e["seconds"] for e in ours if e["error"] <= goal["error"]), np.inf)
+            row(
+                f"`{survey}`",
+                goal["error"],
+                goal["seconds"] + their_rest,
+                reached + our_rest,
+                (reached + our_rest) / (goal["seconds"] + their_rest),
+                min(epoch["error"] for epoch in ours),
+                ours[-1]["seconds"] + our_rest,
+                f"{_loading_share(wl.open_suite(suite), wl.cnn.load(output)):.1%}",
+            )
+
+
+def cost() -> None:
+    """One thread's time to observe and measure a map. It does not depend on how well they are trained."""
+    suite = in_memory(wl.mock_suite(93, 10, pixels=204, seed=SEED))
+    few = replace(suite, models=suite.models[::20])
+    kernels = wl.cnn.learn_kernels(suite, steps=1)
+    methods = {"learned kernels": kernels, "the default and those": ["multiscale_pdf", kernels]}
+    methods["`compact`"] = wl.cnn.train(few, survey="lsst", epochs=1)
+    methods["the hybrid"] = wl.cnn.train(few, survey="lsst", epochs=1, beside="default")
+    methods["`ribli`"] = wl.cnn.train(few, network="ribli", survey="lsst", epochs=1)
+    heading("A map of 204², `lsst`:", "Method", "ms")
+    for label, measures in methods.items():
+        pipeline = wl.measure(few, measures, "lsst", bins=12).pipeline
+        row(label, _milliseconds(pipeline, suite[0].load(0)))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    print(f"torch has {torch.get_num_threads()} thread(s).")
+    run_sections([des, lsst, deep, speed, cost], sys.argv[2:])

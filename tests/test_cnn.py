@@ -10,11 +10,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import wlpeaks as wl
 from helpers import listening
+from wlpeaks import _native
 from wlpeaks.workflows.evaluation import train_and_test
 
 torch = pytest.importorskip("torch")
 from wlpeaks.cnn import data, loop, recipes  # noqa: E402
 
+pytestmark = pytest.mark.filterwarnings("ignore:the network has learned nothing")
 QUICK = {"survey": wl.Survey(1.9, 300), "epochs": 2, "threads": 1, "device": "cpu"}
 
 
@@ -39,7 +41,7 @@ def test_parameter_counts(name, count):
     assert sum(p.numel() for p in wl.cnn.build(name).parameters()) == count
 
 
-@pytest.mark.parametrize("name", ["ribli", "gupta", "interpretable"])
+@pytest.mark.parametrize("name", ["compact", "ribli", "gupta", "interpretable"])
 @pytest.mark.parametrize("size", [10, 13, 33, 102, 256])
 def test_any_size_and_number_of_outputs(name, size):
     assert wl.cnn.build(name, size, 5)(torch.zeros(2, 1, size, size)).shape == (2, 5)
@@ -66,28 +68,32 @@ def test_the_loss_falls_and_the_best_epoch_is_kept(checkpoint, suite):
     ("device", "precision"),
     [("cpu", "bfloat16"), ("cuda", "bfloat16"), ("cuda", "float32"), ("cuda", "compiled")],
 )
+@pytest.mark.parametrize("network", ["compact", "interpretable"])
 def test_training_on_each_device_and_in_each_precision(
-    suite, tmp_path, monkeypatch, device, precision
+    suite, tmp_path, monkeypatch, device, precision, network
 ):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("torch has no GPU")
     monkeypatch.setattr(recipes.Recipe, "uses_bfloat16", lambda *_: precision != "float32")
     monkeypatch.setattr(loop, "_STEPS_TO_REPAY_COMPILING", 0 if precision == "compiled" else 10**9)
     path = tmp_path / "net.h5"
-    trained = wl.cnn.train(suite, path, "interpretable", epochs=6, threads=1, device=device)
+    trained = wl.cnn.train(suite, path, network, epochs=6, threads=1, device=device)
     assert trained.history[-1]["loss"] < 0.8 * trained.history[0]["loss"]
     assert trained.test.rmse["S8"] < 0.6 * trained.test.true["S8"].std()
     maps = list(suite[0].take(slice(4)))
     on_cpu = wl.cnn.load(path, device="cpu").predict(maps)
-    assert_allclose(trained.predict(maps)["sigma_8"], on_cpu["sigma_8"], rtol=5e-3)
+    assert_allclose(trained.predict(maps)["sigma_8"], on_cpu["sigma_8"], rtol=1e-3)
+    if device == "cpu" or _native.cuda_devices():
+        here, there = (wl.measure(suite, trained, device=name).values for name in ("cpu", device))
+        assert_allclose(there, here, rtol=1e-4, atol=1e-4)
 
 
 def test_no_map_leaks_between_the_splits(suite, summaries, monkeypatch):
     trained_on, observe = set(), data.MapStore.observe
 
-    def spy(store, indices, draw):
+    def spy(store, indices, draw, *signals):
         trained_on.update(store.realisations[indices] if draw else [])
-        return observe(store, indices, draw)
+        return observe(store, indices, draw, *signals)
 
     monkeypatch.setattr(data.MapStore, "observe", spy)
     split = wl.cnn.train(suite, **QUICK).split
@@ -120,7 +126,9 @@ def test_every_tile_comes_once_an_epoch_with_new_noise(suite, monkeypatch):
     assert len(np.unique(tiles(wl.Survey(n_gal=1e-6)).max(axis=1))) == 240
 
 
-@pytest.mark.parametrize(("network", "recipe"), [("ribli", "default"), ("gupta", "paper")])
+@pytest.mark.parametrize(
+    ("network", "recipe"), [("compact", "default"), ("ribli", "default"), ("gupta", "paper")]
+)
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_resumed_run_equals_an_unbroken_one(
     suite, tmp_path, monkeypatch, network, recipe, device
@@ -169,13 +177,19 @@ def test_kernels_are_matched_over_shifts_signs_and_rotations(rng):
     kernels[9, 1:3, 5:] += [[4, 0], [0, -4]]
     first, second, *rest = wl.cnn.inspect_kernels(kernels)
     assert [(m.index, m.template) for m in (first, second)] == [(5, "sobel"), (9, "roberts")]
-    assert wl.cnn.chance_match(7, 32) < second.shuffled < 0.75 and second.centred.shape in [
-        (11, 11),
-        (9, 13),
-    ]
-    assert np.abs(second.centred).argmax() == second.centred.size // 2
+    assert wl.cnn.chance_match(7, 32) < second.shuffled < 0.75
+    assert_allclose(second.centred, [[-1, 0, -1], [0, 4, 0], [-1, 0, -1]], atol=0.1)
     assert second.match > 0.98 and second.chance < 0.01 < min(match.chance for match in rest)
     assert np.median([m.match for m in rest]) == pytest.approx(wl.cnn.chance_match(7), abs=0.03)
+
+
+def test_dead_channels_are_no_finding(rng):
+    kernels = rng.normal(0, 0.1, (4, 7, 7))
+    kernels[2] = np.pad([[0, -1, 0], [-1, 4, -1], [0, -1, 0]], 2) * 1e-27
+    assert {match.index for match in wl.cnn.inspect_kernels(kernels)} == {0, 1, 3}
+    assert wl.cnn.inspect_kernels(kernels[2:3]) == []
+    for match in wl.cnn.inspect_kernels(kernels):
+        assert len(match.centred) <= 7 and np.allclose(match.centred, np.rot90(match.centred))
 
 
 def test_the_route_from_a_network_to_a_peak_statistic(run, checkpoint, suite_folder, tmp_path):
@@ -247,5 +261,7 @@ def test_two_processes_learn_what_one_does(suite, suite_folder, tmp_path):
     assert done.returncode == 0, done.stderr.decode()
     two = wl.cnn.load(tmp_path / "a.h5")
     one = wl.cnn.train(suite, survey=wl.Survey(1.9), epochs=12, batch_size=96, device="cpu")
-    assert json.loads(done.stdout)["results"]["ribli"]["n"] == 48 and two.settings["processes"] == 2
+    assert (
+        json.loads(done.stdout)["results"]["compact"]["n"] == 48 and two.settings["processes"] == 2
+    )
     assert np.corrcoef(two.test.predicted["S8"], one.test.predicted["S8"])[0, 1] > 0.9

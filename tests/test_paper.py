@@ -10,7 +10,9 @@ from numpy.testing import assert_allclose
 
 import wlpeaks as wl
 from wlpeaks._runtime.run import Run
+from wlpeaks.paper.claims import ratio_verdict
 from wlpeaks.paper.setups import TABLE_1
+from wlpeaks.paper.trends import one_at_a_time
 from wlpeaks.suites.arrays import Rows
 from wlpeaks.workflows.forecasting import draw_surveys
 
@@ -72,6 +74,49 @@ def test_forecast_on_the_command_line(run, suite_folder, tmp_path):
     assert "surveys" in run(*arguments, "--surveys", 10**9, fails=True)[1]
 
 
+def scored(rng, error, count=400):
+    true = {"omega_m": 0.26, "sigma_8": 0.8}
+    return wl.Evaluation.of(true, {k: v + rng.normal(0, error, count) for k, v in true.items()})
+
+
+def test_a_verdict_takes_two_standard_errors(rng):
+    half, whole = scored(rng, 0.5), scored(rng, 1)
+    assert ratio_verdict([(half, whole)]).startswith("Holds: ratio 0.")
+    assert ratio_verdict([(half, whole), (whole, half)]).startswith("Does not hold")
+    assert ratio_verdict([(whole, whole)]) == "Undecided: ratio 1.00 / 1.00"
+    assert ratio_verdict([(half, whole)], 0.3).startswith("Does not hold")
+    assert ratio_verdict([(half, "too few maps")]) == "Not run"
+
+
+def test_the_repaired_estimator_adds_a_count_to_the_covariance(rng):
+    counts = [rng.poisson([50, 2, 0], (40, 3)), rng.poisson([45, 9, 0.1], (40, 3))]
+    summaries = wl.Summaries.from_arrays(counts, {"a": [0, 1]})
+    y = np.array([48, 3, 7])
+    by_hand = [
+        (y - own.mean(0)) @ np.linalg.solve(np.cov(own.T) + np.eye(3), y - own.mean(0))
+        for own in counts
+    ]
+    assert_allclose(wl.TemplateFit(summaries, inverse="repaired").chi2(y), by_hand)
+    with pytest.raises(wl.InputError, match="only counts"):
+        wl.TemplateFit(replace(summaries, values=[own / 7 for own in counts]), inverse="repaired")
+
+
+def test_figure_3_varies_one_parameter_at_a_time(rng):
+    parameters = wl.mock_suite(30, 1).parameters
+    means = 1000 * np.column_stack([*parameters.values(), np.ones(30)])
+    survey = wl.Survey(1.0, shape=(8, 8))
+    summaries = replace(
+        wl.Summaries.from_arrays(means[:, None] + rng.normal(0, 5, (30, 40, 3)), parameters),
+        pipeline=wl.Pipeline(survey, (wl.Statistic("height", [0, 1, 2, 3]),)),
+    )
+    trends = one_at_a_time(summaries, {"omega_m": 0.26, "sigma_8": 0.8}, 37, 0)
+    for name, by_value in trends.surveys.items():
+        assert len(by_value) == 4
+        for value, surveys in by_value.items():
+            wanted = [*({"omega_m": 0.26, "sigma_8": 0.8} | {name: value}).values(), 1]
+            assert_allclose(surveys["height"].mean(axis=0), 1000 * np.array(wanted), atol=2)
+
+
 def table_of(folder):
     with open(folder / "table.csv") as file:
         return {(row["setup"], row["method"], row["protocol"]): row for row in csv.DictReader(file)}
@@ -102,6 +147,10 @@ def test_reproduce_with_missing_and_damaged_maps(grid_suite, tmp_path, monkeypat
         direct.rmse["sigma_8"], 1e-5
     )
     page = (tmp_path / "report.html").read_text()
+    assert "left out 1 map(s)" in page and "noiseless bins" in page and "Undecided" in page
+    scatter = float(table["noiseless", "labels' scatter", "held-out"]["rmse_omega_m"])
+    assert scatter == pytest.approx(grid_suite.parameters["omega_m"].std(), rel=0.03)
+    assert float(table["noiseless", "roberts", "hidden emulator"]["rmse_omega_m"]) < scatter
     assert page.count("data:image/png") == 2 and "<b>" not in page and "maps[4, 3]" in page
     assert (tmp_path / "figure3.pdf").exists() and "not run" in (tmp_path / "table.md").read_text()
 
@@ -128,6 +177,9 @@ def test_reproduce_with_networks_on_a_suite_too_small_for_the_rest(run, tmp_path
         float(table["noiseless", "ribli", "held-out"]["rmse_omega_m"]) > 0
         and "more realisations than bins" in err
     )
+    report = (tmp_path / "a" / "table.md").read_text()
+    assert "| ribli | 5.5 | 13.5 | – | – | learned nothing (" in report
+    assert "Undecided: ribli learned nothing" in report and "paper recipe on" in report
     assert (tmp_path / "a" / "figure1.png").exists() and "mock" in (
         tmp_path / "a" / "table.md"
     ).read_text()

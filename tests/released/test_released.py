@@ -153,6 +153,7 @@ def test_checkpoints_open_whole(name, tmp_path):
     assert contents(tmp_path / "again.h5") == contents(tmp_path / name)
 
 
+@pytest.mark.filterwarnings("ignore:the network has learned nothing")
 def test_a_network_predicts_as_it_did_and_an_unfinished_one_trains_on(tmp_path):
     pytest.importorskip("torch")
     network = wl.cnn.load(unpacked("network_finished.h5", tmp_path))

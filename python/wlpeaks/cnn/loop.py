@@ -14,6 +14,7 @@ from wlpeaks._types import Array
 from wlpeaks.cnn.data import Batch, MapStore, TileStream
 from wlpeaks.cnn.distributed import Team
 from wlpeaks.cnn.learner import Learner
+from wlpeaks.cnn.networks import OWN
 from wlpeaks.cnn.reading import scaled
 from wlpeaks.cnn.recipes import Recipe, flush_denormals, usual_loss
 from wlpeaks.cnn.trained import TrainedNetwork, judged
@@ -64,8 +65,9 @@ class Trainer:
         loss = result.settings.get("loss") or usual_loss(recipe.network)
         modules = copy.deepcopy((result.network, result.head))
         self.learner = Learner(*modules, loss, recipe.uses_bfloat16(team.device))
-        if recipe.uses_fast_formats:
+        if recipe.network != OWN:
             self.learner.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._weights = list(self.learner.parameters())
         self.optimiser = recipe.optimiser(self.learner)
         self.step = 0
         self.seconds = result.history[-1]["seconds"] if result.history else 0.0
@@ -106,7 +108,7 @@ class Trainer:
         self.optimiser.zero_grad()
         (total / self.stream.batch_size).backward()
         if self.recipe.tuned:
-            torch.nn.utils.clip_grad_norm_(self.learner.parameters(), 2.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self._weights, 2.0, foreach=True)
         self.optimiser.step()
         self.totals += torch.stack([total.detach(), usable.sum(), torch.ones_like(usable).sum()])
         self.step += 1

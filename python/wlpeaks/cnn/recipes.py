@@ -54,7 +54,7 @@ class Recipe:
         if network in PAPER_NETWORKS:
             return cls(network, epochs=6, batch_size=16, learning_rate=1e-3)
         return cls(
-            network, epochs=6, batch_size=8, learning_rate=5e-3 if network == COMPACT else 2e-3
+            network, epochs=6, batch_size=8, learning_rate=1e-2 if network == COMPACT else 2e-3
         )
 
     def changed(

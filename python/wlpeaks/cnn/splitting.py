@@ -29,8 +29,11 @@ def extended(
     new = np.setdiff1d(skies, np.concatenate(list(split.values())))
     added = split_skies(new, test_fraction) if len(new) >= len(PARTS) else {"train": new}
     parts = {part: np.union1d(split[part], added.get(part, new[:0])) for part in PARTS}
-    parts["train"] = np.union1d(parts["train"], np.intersect1d(parts["test"], known))
-    return parts | {"test": np.setdiff1d(parts["test"], known)}
+    if np.isin(parts["test"], known).any():  # The suite has been renumbered.
+        unknown = np.setdiff1d(skies, known)
+        validation = split_realisations([known], [_VALIDATION_FRACTION])[0]
+        return {"test": unknown, "validation": validation, "train": np.setdiff1d(known, validation)}
+    return parts
 
 
 def hidden_models(suite: Suite, fraction: float) -> list[int]:

@@ -82,5 +82,5 @@ class Experience:
         matches = same_skies(signatures, self.seen.signatures)
         is_known = matches >= 0
         if (self.seen.skies[matches] == skies)[is_known].any():
-            is_known |= np.isin(skies, self.skies)
+            is_known |= np.isin(skies, self.seen.skies)
         return skies[is_known]
