@@ -18,7 +18,7 @@ from wlpeaks.inference.scores import Evaluation
 torch = pytest.importorskip("torch")
 
 pytestmark = pytest.mark.filterwarnings("ignore:the emulator leaves out")
-QUICK = {"epochs": 1, "threads": 1, "device": "cpu"}
+QUICK = {"epochs": 1, "batch_size": 16, "threads": 1, "device": "cpu"}
 SURVEY = wl.Survey(1.0, 300)
 untaught = pytest.mark.filterwarnings("ignore:the network has learned nothing")
 
@@ -255,7 +255,7 @@ def test_the_commands(run, tmp_path, monkeypatch):
     run("simulate", "-o", "suite", "--models", 12, "--maps", 40, "--pixels", 32, "--field", 0.55)
     survey = ["--n-gal", 300]
     trained = json.loads(
-        run("train", "suite", "-o", "net.h5", *survey, "--beside=power", "--json")[0]
+        run("train", "suite", "-o", "net.h5", *survey, "--beside=power", "--epochs=12", "--json")[0]
     )
     assert trained["learned"]["sigma_8"]
     run("train", "suite", "-o", "net.h5", "--start", "net.h5", "--epochs", 1, fails=True)

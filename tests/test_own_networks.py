@@ -16,7 +16,7 @@ from wlpeaks.cnn.density import DensityHead  # noqa: E402
 from wlpeaks.cnn.soap import Soap  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:the network has learned nothing")
-QUICK = {"epochs": 2, "threads": 1, "device": "cpu"}
+QUICK = {"epochs": 2, "batch_size": 16, "threads": 1, "device": "cpu"}
 
 
 class Mine(nn.Module):
@@ -128,7 +128,8 @@ def test_a_renumbered_suite_puts_no_training_map_among_the_tests(grid_suite):
 
 def test_l2_shrinks_the_weights_and_leaves_no_denormals(grid_suite, monkeypatch):
     suite = wl.Suite([model.take(slice(10)) for model in grid_suite], "few")
-    how = {"network": "interpretable", "tile": 12, "batch_size": 2, "learning_rate": 1e-2} | QUICK
+    how = {"network": "interpretable", "tile": 12, "batch_size": 2, "learning_rate": 1e-2}
+    how = QUICK | how
     states, save = [], loop.Trainer._save
     monkeypatch.setattr(
         loop.Trainer, "_save", lambda self: save(self) or states.append(self.result.resume)

@@ -56,18 +56,23 @@ module = click.option(
 @click.option("--start", type=options.PATH, help="A finished checkpoint to train further.")
 @settings.survey("noiseless")
 @options.parameters
-@click.option("--epochs", type=options.COUNT, metavar="N", help="Default: 6, or the paper's 5.")
+@click.option(
+    "--epochs",
+    type=options.COUNT,
+    metavar="N",
+    help="Default: 6, or more for a small suite; or the paper's 5.",
+)
 @click.option(
     "--batch-size",
     type=options.COUNT,
     metavar="N",
-    help="Tiles per step. Default: 8, or 16 for the paper's networks, or its recipe's 32.",
+    help="Tiles per step. Default: 16 or 32.",
 )
 @click.option(
     "--learning-rate",
     type=options.POSITIVE,
     metavar="X",
-    help="At its peak. Default: from 1e-3 to 5e-3 by network, or the paper's 1e-4.",
+    help="At its peak. Default: from 1e-3 to 1.2e-2 by network, or the paper's 1e-4.",
 )
 @click.option(
     "--l2",
@@ -90,7 +95,7 @@ module = click.option(
     help="The share of the cosmologies to leave out, for evaluate and compare to test on.",
 )
 @click.option(
-    "--tile", type=options.COUNT, metavar="N", help="The side of a tile. Default: at most 256."
+    "--tile", type=options.COUNT, metavar="N", help="The side of a tile. Default: by network."
 )
 @options.seed
 @options.threads

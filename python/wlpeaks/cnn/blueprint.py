@@ -1,6 +1,7 @@
 """What is to be trained: a new network, or a finished one that is taken further."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +17,7 @@ from wlpeaks.cnn.data import MapStore, target_names
 from wlpeaks.cnn.hybrid import Beside, asked_for
 from wlpeaks.cnn.networks import COMPACT, NETWORKS, OWN, PAPER_NETWORKS
 from wlpeaks.cnn.recipes import LOSSES, Recipe, usual_loss
-from wlpeaks.cnn.tiles import LARGEST_TILE, default_tile
+from wlpeaks.cnn.tiles import default_tile
 from wlpeaks.cnn.trained import TrainedNetwork, new_head
 from wlpeaks.errors import InputError, one_of, whole_number
 from wlpeaks.forward.survey import Survey
@@ -26,9 +27,9 @@ from wlpeaks.statistics.statistic import Statistic
 from wlpeaks.suites.suite import Suite
 
 _MAPS_TO_SCALE = 32
-_LARGEST_HYBRID_TILE = (
-    1024  # The less of its map a tile has, the less it can add to the statistics.
-)
+# Small tiles give more labels for the work. But the less of its map that a hybrid's tile has, the less
+# it can add to that map's statistics.
+_LARGEST_TILES = {"paper": 256, "hybrid": 1024, "other": 128}
 
 
 def _scaling(store: MapStore, training: Array, recipe: Recipe) -> dict[str, Any]:
@@ -83,10 +84,10 @@ class Blueprint:
         if fixed and loss != "information":
             raise InputError("a hybrid network (`beside=`) needs the loss information")
         if tile is None:
-            halve = recipe != "paper" and name in PAPER_NETWORKS and not fixed
-            tile = default_tile(
-                survey.shape, halve, _LARGEST_HYBRID_TILE if fixed else LARGEST_TILE
-            )
+            largest = _LARGEST_TILES[
+                "hybrid" if fixed else "paper" if name in PAPER_NETWORKS else "other"
+            ]
+            tile = default_tile(survey.shape, recipe != "paper" and not fixed, largest)
         tile = whole_number("tile", tile, 1, min(survey.shape[-2:]))
         return cls(name, module, survey, target_names(suite, parameters), loss, tile, fixed)
 
@@ -106,6 +107,10 @@ class Blueprint:
             start.settings["tile"],
             start.beside.asked if start.beside else (),
         )
+
+    @property
+    def tiles_per_map(self) -> int:
+        return math.prod(side // self.tile for side in (self.survey.shape or ())[-2:])
 
     @property
     def settings(self) -> dict[str, Any]:

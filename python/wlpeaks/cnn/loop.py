@@ -26,7 +26,7 @@ _MAPS_TO_CALIBRATE = 50  # For each coefficient.
 _STEPS_TO_REPAY_COMPILING = 5000
 _STEPS_PER_FLUSH = 32
 # A hybrid begins alone. Beside a strong statistic, an untrained network would just be ignored.
-_SHARE_ALONE = 1 / 3
+_SHARE_ALONE = 0.5
 
 
 class Trainer:

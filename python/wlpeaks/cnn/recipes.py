@@ -16,6 +16,8 @@ LOSSES = ("information", "squared", "absolute")
 _INTERPRETABLE_L2 = 1e-4
 _FIRST_LAYER = 200
 _WARM_UP = 0.08
+_ENOUGH_STEPS = 3000
+_MOST_EPOCHS = 30
 # Below these, a value is set to 0 before it can decay into the denormals, which are slow.
 _NEGLIGIBLE = {
     "weights": 1e-10,
@@ -46,16 +48,17 @@ class Recipe:
     l2: float | None = None
 
     @classmethod
-    def named(cls, name: str, network: str) -> "Recipe":
+    def named(cls, name: str, network: str, tiles: int, is_hybrid: bool) -> "Recipe":
+        """For so many training tiles."""
         if one_of("recipe", name, ("default", "paper")) == "paper":
             return cls(
                 network, epochs=5, batch_size=32, learning_rate=1e-4, symmetries=2, tuned=False
             )
         if network in PAPER_NETWORKS:
             return cls(network, epochs=6, batch_size=16, learning_rate=1e-3)
-        return cls(
-            network, epochs=6, batch_size=8, learning_rate=1e-2 if network == COMPACT else 2e-3
-        )
+        batch_size = 16 if is_hybrid else 32  # A hybrid's tiles are whole maps.
+        epochs = min(max(math.ceil(_ENOUGH_STEPS * batch_size / tiles), 6), _MOST_EPOCHS)
+        return cls(network, epochs, batch_size, 1.2e-2 if network == COMPACT else 3e-3)
 
     def changed(
         self, epochs: int | None, batch_size: int | None, rate: float | None, l2: float | None

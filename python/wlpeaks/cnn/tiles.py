@@ -6,11 +6,9 @@ from wlpeaks._types import Array
 from wlpeaks.forward.survey import Survey
 from wlpeaks.statistics.summaries import AREA_TOLERANCE
 
-LARGEST_TILE = 256
 
-
-def default_tile(shape: tuple[int, ...], halve: bool, largest: int = LARGEST_TILE) -> int:
-    """The largest side, by default up to the paper's 256, that divides the map's shorter side evenly.
+def default_tile(shape: tuple[int, ...], halve: bool, largest: int) -> int:
+    """The largest side, up to `largest`, that divides the map's shorter side evenly.
 
     With `halve`, a small map still gives four tiles: an epoch then has more and cheaper steps.
     """

@@ -134,7 +134,8 @@ def train(
         The loss gains half of this times the sum of the squared weights. By default, only
         ``interpretable`` has any: 1e-4, and 200 times that in its first layer.
     tile
-        The side of the tiles that maps are cut into. By default, at most 256, or 1024 for a hybrid.
+        The side of the tiles that maps are cut into. By default, at most 128; or 256 for the paper's
+        networks, and 1024 for a hybrid.
     test_fraction
         The share of the realisations that is left for tests, and for an emulator.
     hidden_fraction
@@ -151,7 +152,6 @@ def train(
         start = _finished(start, network, **kept, hidden_fraction=hidden_fraction)
         blueprint, recipe = Blueprint.like(start, suite, survey), start.settings["recipe"]
         l2 = start.settings.get("l2") if l2 is None else l2
-    plan = Recipe.named(recipe, blueprint.network).changed(epochs, batch_size, learning_rate, l2)
     seed = valid_seed(seed)
     store = MapStore(suite, blueprint.survey, blueprint.names, seed, _native.thread_count(threads))
     if start is None:
@@ -162,6 +162,9 @@ def train(
         split = splitting.extended(start.split, store.skies, known, test_fraction)
         hidden = start.settings.get("hidden") or []
     maps = _maps_of_parts(store, split, hidden)
+    tiles = len(maps["train"]) * blueprint.tiles_per_map
+    plan = Recipe.named(recipe, blueprint.network, tiles, bool(blueprint.beside))
+    plan = plan.changed(epochs, batch_size, learning_rate, l2)
     path = None if output is None else Path(output)
     with join_team(device) as team, repeatable(team.device, threads), ExitStack() as locks:
         settings = blueprint.settings | vars(plan) | {"recipe": recipe, "seed": seed}
