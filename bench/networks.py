@@ -120,26 +120,15 @@ def _posteriors(title: str, survey: wl.Survey) -> None:
         found["the median of random kernels"] = by_width[RANDOM_SETS // 2]
         heading(
             f"{title}, {n_maps} map(s), {len(by_width[0])} surveys, RMSE × 1000:",
-            *(
-                "Method",
-                "Ω_m",
-                "σ_8",
-                "S8",
-                "Width of σ_8 ÷ the default's",
-                "In 68%",
-                "In 95%",
-                "ms a map",
-            ),
+            *("Method", "Ω_m", "σ_8", "S8", "Width of σ_8 ÷ the default's", "In 68%", "In 95%"),
         )
         for label, scores in found.items():
             widths = (own.widths["sigma_8"] for own in (scores, found["the default"]))
-            pipeline = known.select(*chosen.get(label, chosen["random kernels 0"])).pipeline
             row(
                 label,
                 *(1e3 * scores.rmse[k] for k in NAMES),
                 _ratio(*widths, len(cosmologies)),
                 *(shares(scores, level) for level in (0.68, 0.95)),
-                _milliseconds(pipeline, suite[0].load(0)) if n_maps == 1 else None,
             )
 
 
