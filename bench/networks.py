@@ -23,13 +23,13 @@ from accuracy import NAMES, SEED, in_memory, shares
 from timing import best_times, heading, row, run_sections
 from wlpeaks.cnn.data import MapStore, TileStream
 from wlpeaks.cnn.discovery import random_kernel
+from wlpeaks.cnn.tiles import Tiling
 from wlpeaks.statistics.recipes import at_scales
 from wlpeaks.workflows.evaluation import score
 
-HIDDEN = 0.2
 MAPS_A_SURVEY = 37
-SURVEYS = 10  # Of each hidden cosmology.
-SINGLE_MAPS = 40
+COSMOLOGIES = 300
+SINGLE_MAPS = 4  # Of each.
 RANDOM_SETS = 5
 
 
@@ -38,27 +38,40 @@ def _suite() -> wl.Suite:
     return in_memory(wl.mock_suite(93, 400, pixels=204, seed=SEED))
 
 
-def _fresh(cosmologies: list[tuple[float, ...]]) -> wl.Suite:
-    """Maps of the hidden cosmologies that share no seeds with the suite, or with each other."""
-    count = SURVEYS * MAPS_A_SURVEY
-    each = [wl.mock_suite([c], count, pixels=204, seed=1000 + i) for i, c in enumerate(cosmologies)]
+def _fresh(region: Any) -> wl.Suite:
+    """A survey at each of many cosmologies from the prior. They share no seeds with anything."""
+    points = np.random.default_rng(SEED).uniform(region.low, region.high, (10 * COSMOLOGIES, 3))
+    pairs = points[region.contains(points)][:COSMOLOGIES, :2].round(4).tolist()
+    each = [
+        wl.mock_suite([c], MAPS_A_SURVEY, pixels=204, seed=1000 + i) for i, c in enumerate(pairs)
+    ]
     return wl.Suite([suite[0] for suite in each], "fresh mocks")
 
 
+def _observed(suite: wl.Suite, pipeline: wl.Pipeline) -> wl.Summaries:
+    """The maps of one survey share a noise level."""
+    values = []
+    for model in suite:
+        draws = pipeline.draws(model.key, model.realisations)
+        level = np.full(len(model), draws.values["noise_level"][0])
+        signals = np.array([pipeline.model.resample(kappa) for kappa in model])
+        values.append(
+            pipeline.summarise(signals, replace(draws, values={"noise_level": level})).values
+        )
+    return replace(wl.Summaries.from_arrays(values, suite.parameters), pipeline=pipeline)
+
+
 def _scores(known: wl.Summaries, tests: wl.Summaries, n_maps: int) -> wl.Evaluation:
-    emulator = wl.Emulator(known)
-    parts = []
-    for i, rows in enumerate(tests.values):
-        by_level = rows[np.argsort(tests.labels["noise_level"][i])]  # A survey has one level.
-        y = by_level.reshape(SURVEYS, n_maps, -1).mean(axis=1) if n_maps > 1 else rows[:SINGLE_MAPS]
-        parts.append(score(emulator, y, tests.model(i), n_maps))
-    return wl.Evaluation.joined(parts)
+    vectors = np.array(tests.values)
+    y = vectors.mean(axis=1) if n_maps > 1 else np.concatenate(vectors[:, :SINGLE_MAPS])
+    true = {k: np.repeat(own, len(y) // len(own)) for k, own in tests.parameters.items()}
+    return score(wl.Emulator(known), y, true, n_maps)
 
 
-def _ratio(ours: np.ndarray, theirs: np.ndarray, cosmologies: int) -> str:
+def _ratio(ours: np.ndarray, theirs: np.ndarray) -> str:
     """Of the geometric means, with its error from the scatter between cosmologies."""
-    logs = np.log(ours / theirs).reshape(cosmologies, -1).mean(axis=1)
-    return f"{np.exp(logs.mean()):.3f} ± {logs.std(ddof=1) / np.sqrt(cosmologies):.3f}"
+    logs = np.log(ours / theirs).reshape(COSMOLOGIES, -1).mean(axis=1)
+    return f"{np.exp(logs.mean()):.3f} ± {logs.std(ddof=1) / np.sqrt(COSMOLOGIES):.3f}"
 
 
 def _milliseconds(pipeline: wl.Pipeline, kappa: wl.Map) -> float:
@@ -68,15 +81,11 @@ def _milliseconds(pipeline: wl.Pipeline, kappa: wl.Map) -> float:
     return 1e3 * seconds / len(batch)
 
 
-def _rows(suite: wl.Suite, survey: wl.Survey) -> tuple[dict[str, list[Any]], list[int]]:
-    """Each method's statistics, and the keys of the cosmologies that none has learned from."""
-    how: dict[str, Any] = {"survey": survey, "hidden_fraction": HIDDEN, "seed": SEED}
-    alone = wl.cnn.train(suite, **how)
-    hybrid = wl.cnn.train(suite, beside="default", **how)
-    hidden = alone.settings["hidden"]
-    known = wl.Suite([model for model in suite if model.key not in hidden], suite.name)
+def _rows(suite: wl.Suite, survey: wl.Survey) -> dict[str, list[Any]]:
+    alone = wl.cnn.train(suite, survey=survey, seed=SEED)
+    hybrid = wl.cnn.train(suite, survey=survey, beside="default", seed=SEED)
     start = time.perf_counter()
-    kernels = wl.cnn.learn_kernels(known, survey, seed=SEED)
+    kernels = wl.cnn.learn_kernels(suite, survey, seed=SEED)
     seconds = [*(n.history[-1]["seconds"] for n in (alone, hybrid)), time.perf_counter() - start]
     print("\nSeconds to train `compact`, the hybrid and the kernels:", *map(round, seconds))
     scales = at_scales(survey)
@@ -99,19 +108,16 @@ def _rows(suite: wl.Suite, survey: wl.Survey) -> tuple[dict[str, list[Any]], lis
         rows[f"random kernels {i}"] = [
             s.changed(name=f"random {i} {j}") for j, s in enumerate(kernels)
         ]
-    return rows, hidden
+    return rows
 
 
 def _posteriors(title: str, survey: wl.Survey) -> None:
     suite = _suite()
     survey = survey.for_maps_like(suite.geometry)
-    rows, hidden = _rows(suite, survey)
+    rows = _rows(suite, survey)
     wanted = list(dict.fromkeys(s for own in rows.values() for s in own))
-    is_hidden = np.array([model.key in hidden for model in suite])
-    others = wl.Suite([suite[i] for i in np.flatnonzero(~is_hidden)], suite.name)
-    known = wl.measure(others, wanted, survey, bins=12, seed=SEED)
-    cosmologies = [tuple(suite[i].parameters.values()) for i in np.flatnonzero(is_hidden)]
-    tests = wl.measure(_fresh(cosmologies), same_as=known)
+    known = wl.measure(suite, wanted, survey, bins=12, seed=SEED)
+    tests = _observed(_fresh(wl.Emulator(known.select("power")).region), known.pipeline)
     chosen = {label: [s.name for s in own] for label, own in rows.items()}
     for n_maps in (1, MAPS_A_SURVEY):
         found = {k: _scores(known.select(*v), tests.select(*v), n_maps) for k, v in chosen.items()}
@@ -127,7 +133,7 @@ def _posteriors(title: str, survey: wl.Survey) -> None:
             row(
                 label,
                 *(1e3 * scores.rmse[k] for k in NAMES),
-                _ratio(*widths, len(cosmologies)),
+                _ratio(*widths),
                 *(shares(scores, level) for level in (0.68, 0.95)),
             )
 
@@ -168,7 +174,7 @@ def _loading_share(suite: wl.Suite, trained: Any) -> float:
     settings = trained.settings
     store = MapStore(suite, trained.survey, settings["parameters"], 0, 1)
     indices = np.flatnonzero(np.isin(store.skies, trained.split["train"]))
-    stream = TileStream(store, indices, settings["tile"], settings["batch_size"], 8)
+    stream = TileStream(store, indices, Tiling.of(settings), settings["batch_size"], 8)
     store.signals(indices)
     start = time.process_time()
     for _ in stream.batches(0, 1):

@@ -15,6 +15,7 @@ from wlpeaks.workflows.evaluation import train_and_test
 
 torch = pytest.importorskip("torch")
 from wlpeaks.cnn import data, loop, recipes  # noqa: E402
+from wlpeaks.cnn.tiles import Tiling  # noqa: E402
 
 pytestmark = pytest.mark.filterwarnings("ignore:the network has learned nothing")
 QUICK = {"survey": wl.Survey(1.9, 300), "epochs": 2, "threads": 1, "device": "cpu"}
@@ -117,7 +118,9 @@ def test_every_tile_comes_once_an_epoch_with_new_noise(suite, monkeypatch):
 
     def tiles(survey):
         store = data.MapStore(suite, survey.for_maps_like(suite[0].load(0)), ["omega_m"], 0, 2)
-        streams = [data.TileStream(store, np.arange(30), 32, 14, 8, rank, 2) for rank in (0, 1)]
+        streams = [
+            data.TileStream(store, np.arange(30), Tiling(32), 14, 8, rank, 2) for rank in (0, 1)
+        ]
         batches = [list(stream.batches(0, 2)) for stream in streams]
         assert len(batches[0]) == len(batches[1]) == 2 * streams[0].steps_per_epoch
         return np.concatenate([batch.tiles for batch in batches[0] + batches[1]]).reshape(240, -1)
@@ -181,6 +184,19 @@ def test_kernels_are_matched_over_shifts_signs_and_rotations(rng):
     assert_allclose(second.centred, [[-1, 0, -1], [0, 4, 0], [-1, 0, -1]], atol=0.1)
     assert second.match > 0.98 and second.chance < 0.01 < min(match.chance for match in rest)
     assert np.median([m.match for m in rest]) == pytest.approx(wl.cnn.chance_match(7), abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("shape", "side"), [((32, 56), 32), ((100, 250), 50), ((70, 90), 16), ((9, 9), 9)]
+)
+def test_tiles_cover_the_map(shape, side):
+    pixels = np.arange(2 * np.prod(shape)).reshape(1, 2, *shape)
+    tiles = Tiling(side).cut(pixels)
+    assert tiles.shape[3:] == (2, side, side) and np.prod(tiles.shape[1:3]) == Tiling(side).count(
+        shape
+    )
+    assert_array_equal(tiles[0, 0, 0], pixels[0, :, :side, :side])
+    assert len(np.unique(tiles)) > 0.9 * pixels.size
 
 
 def test_dead_channels_are_no_finding(rng):

@@ -13,7 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import wlpeaks as wl
+from wlpeaks._runtime.run import Run
 from wlpeaks.inference.scores import Evaluation
+from wlpeaks.workflows.unseen import unseen
 
 torch = pytest.importorskip("torch")
 
@@ -74,8 +76,64 @@ def test_they_are_known_after_renumbering_rounding_and_a_change_of_cosmology(gri
         wl.measure(others(0), network, SURVEY).realisations[0], network.split["test"]
     )
     assert wl.measure(others(1), network, SURVEY).n_maps == 120
+    is_test = np.isin(grid_suite[0].realisations, network.split["test"])
     with pytest.raises(wl.InputError, match="every realisation"):
-        wl.measure(grid_suite.without_skies(network.split["test"]), network, SURVEY)
+        wl.measure(wl.Suite([grid_suite[0].take(~is_test)], "seen"), network, SURVEY)
+
+
+ORDERS = {
+    "shuffled": np.random.default_rng(0).permutation(720),
+    "one missing": np.arange(1, 720),
+    "several missing": np.delete(np.arange(720), np.arange(360, 720, 60)),
+}
+
+
+@pytest.mark.parametrize("order", ORDERS)
+def test_each_cosmology_may_be_numbered_in_its_own_way(grid_suite, network, order):
+    rows = ORDERS[order]
+    maps = maps_of(grid_suite).reshape(720, 48, 48)
+    suite = wl.array_suite(
+        maps[rows], {k: grid_suite.labels(k)[rows] for k in grid_suite.parameters}, 1
+    )
+    kept = unseen(suite, wl.measure(grid_suite, network, SURVEY).pipeline, Run())
+    is_test = np.isin(np.concatenate(grid_suite.skies), network.split["test"])
+    wanted = {kappa.tobytes() for kappa in maps[rows][is_test[rows]]}
+    assert {kappa.data.tobytes() for model in kept for kappa in model} == wanted
+
+
+def test_a_group_goes_with_any_of_its_maps(grid_suite, network):
+    maps = maps_of(grid_suite)
+    labels = grid_suite.parameters | {"group": np.tile(np.arange(60), (12, 2))}
+    suite = wl.array_suite(np.concatenate([np.rot90(maps, 1, (2, 3)), maps], 1), labels, 1.0)
+    assert wl.measure(suite, network, SURVEY).n_maps == 2 * 12 * 18
+
+
+@untaught
+def test_one_map_of_each_cosmology_and_a_small_footprint(rng):
+    labels = {"omega_m": rng.uniform(0.2, 0.4, 200), "sigma_8": rng.uniform(0.6, 1, 200)}
+
+    def new_suite():
+        maps = np.full((200, 32, 32), np.nan)
+        maps[:, 5:15, 5:15] = rng.normal(0, 0.02, (200, 10, 10))
+        return wl.array_suite(maps, labels, 1.0)
+
+    suite = new_suite()
+    survey = wl.Survey(mask=~np.isnan(suite[0].load(0).data))
+    trained = wl.cnn.train(suite, survey=survey, **QUICK)
+    assert len(trained.test) == wl.measure(suite, trained, survey).n_maps == 60
+    assert wl.measure(replace(suite, models=suite.models[::-1]), trained, survey).n_maps == 60
+    assert wl.measure(new_suite(), trained, survey).n_maps == 200
+
+
+def test_maps_with_no_parameters_and_common_slips(network, tmp_path):
+    for i, kappa in enumerate(wl.mock_suite([(0.3, 0.8)], 3, pixels=48, field_deg=0.8, seed=4)[0]):
+        wl.write_map(tmp_path / f"map_{i}.fits", kappa)
+    suite = wl.open_suite(tmp_path)
+    assert wl.measure(suite, network, SURVEY).n_maps == 3
+    assert network.predict(suite, add_noise=True)["omega_m"].shape == (3,)
+    for slip, message in [("net.h5", "wl.cnn.load"), (network.network, "wl.cnn.train")]:
+        with pytest.raises(wl.InputError, match=message):
+            wl.measure(suite, slip, SURVEY)
 
 
 def test_it_gets_a_posterior_from_the_summaries_file_alone(measured, tmp_path):
@@ -160,14 +218,14 @@ def test_scores_say_whether_the_cosmologies_were_hidden_from_the_network(grid_su
     suite = wl.mock_suite(30, 20, pixels=32, field_deg=0.55)
     trained = wl.cnn.train(suite, hidden_fraction=0.2, test_fraction=0.5, **QUICK | {"epochs": 12})
     hidden = {
-        m.parameters["omega_m"] + m.parameters["sigma_8"]
+        m.parameters["omega_m"] * m.parameters["sigma_8"]
         for m in suite
         if m.key in trained.settings["hidden"]
     }
-    assert len(hidden) == 6 and not hidden & set(sum(trained.seen.cosmologies.values()))
+    assert len(hidden) == 6 and not hidden & set(np.multiply(*trained.seen.cosmologies.values()))
     compared = wl.compare(suite, {"net": trained, "peaks": "height"}, "noiseless")
     for row in compared.values():
-        assert set(row.scores.true["omega_m"] + row.scores.true["sigma_8"]) == hidden
+        assert set(row.scores.true["omega_m"] * row.scores.true["sigma_8"]) == hidden
     assert compared.summaries.n_maps == 300 and "hidden from the training too" in repr(compared)
 
 
@@ -187,6 +245,9 @@ def test_a_hybrid_adds_what_its_statistic_lacks(grid_suite, tmp_path):
     kappa = grid_suite[0].load(0)
     with pytest.raises(wl.InputError, match="needs your function corner"):
         wl.cnn.load(path).predict(kappa, add_noise=True)
+    with pytest.raises(wl.InputError, match="trained beside your function corner"):
+        wl.measure(grid_suite, wl.cnn.load(path), SURVEY)
+    assert len(wl.cnn.train(grid_suite, start=path, beside=corner, **QUICK).history) == 13
     again = wl.cnn.load(path, functions=corner)
     assert again.predict(kappa, add_noise=True) == trained.predict(kappa, add_noise=True)
 

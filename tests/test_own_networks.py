@@ -63,6 +63,8 @@ def test_a_module_trains_and_loads_only_with_its_like(grid_suite, tmp_path):
     ("module", "how", "message"),
     [
         (Mine, {}, "not its class"),
+        (Mine(activation=nn.functional.dropout), {}, "random even after"),
+        ("compact", {"output": wl.Survey()}, "the output file"),
         (nn.Flatten(), {}, "no weights"),
         (nn.Linear(5, 2), {}, r"tiles of the shape \(n, 1, 48, 48\)"),
         (nn.Conv2d(1, 2, 3), {}, "a row for each tile"),
@@ -111,10 +113,16 @@ def test_a_finished_run_is_taken_further(grid_suite, tmp_path):
     assert more.history[:2] == first.history and len(more.history) == 10 and more.survey.is_noisy
     assert more.test.rmse["S8"] < first.test.rmse["S8"]
     assert_array_equal(more.split["test"], first.split["test"])
-    spoiled = wl.cnn.train(grid_suite, start=more, learning_rate=0.5, **QUICK | {"epochs": 1})
+    spoiled = wl.cnn.train(grid_suite, start=more, l2=1e6, learning_rate=0.1, **QUICK)
     assert torch.equal(weights(spoiled), weights(more))
-    with pytest.raises(wl.InputError, match="keeps its `tile=`"):
-        wl.cnn.train(grid_suite, start=first, tile=24)
+    for name, value in {
+        "tile": 24,
+        "test_fraction": 0.5,
+        "recipe": "paper",
+        "network": Mine(),
+    }.items():
+        with pytest.raises(wl.InputError, match=f"keeps its `{name}=`"):
+            wl.cnn.train(grid_suite, start=first, **{name: value})
 
 
 def test_a_renumbered_suite_puts_no_training_map_among_the_tests(grid_suite):
@@ -124,6 +132,7 @@ def test_a_renumbered_suite_puts_no_training_map_among_the_tests(grid_suite):
     more = wl.cnn.train(turned, start=first, **QUICK)
     originals = np.roll(grid_suite[0].realisations, 1)[np.isin(turned[0].skies, more.split["test"])]
     assert np.isin(originals, first.split["test"]).all()
+    assert_array_equal(wl.measure(turned, more).realisations[0], more.split["test"])
 
 
 def test_l2_shrinks_the_weights_and_leaves_no_denormals(grid_suite, monkeypatch):

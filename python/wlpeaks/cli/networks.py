@@ -115,6 +115,7 @@ def train(
     if network and module is not None:
         raise click.UsageError("give --network or --module, not both")
     is_described = survey.is_noisy or survey.pixel_arcmin or survey.mask is not None
+    is_described = is_described or not survey.subtract_mean
     if how["start"] and not (is_described or click.get_current_context().params["preset"]):
         survey = None
     speaks = os.environ.get("RANK", "0") == "0"

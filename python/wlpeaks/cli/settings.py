@@ -164,6 +164,8 @@ def read_measure(text: str) -> Any:
     from wlpeaks.statistics.registry import built_in_names
     from wlpeaks.statistics.statistic import Statistic
 
+    if text.lower().endswith(".h5") and not Path(text).exists():
+        raise FileNotFoundError(f"there is no file {text}")
     if hdf5.format_of(text):
         from wlpeaks import cnn
 

@@ -1,7 +1,6 @@
 """What is to be trained: a new network, or a finished one that is taken further."""
 
 import copy
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +16,7 @@ from wlpeaks.cnn.data import MapStore, target_names
 from wlpeaks.cnn.hybrid import Beside, asked_for
 from wlpeaks.cnn.networks import COMPACT, NETWORKS, OWN, PAPER_NETWORKS
 from wlpeaks.cnn.recipes import LOSSES, Recipe, usual_loss
-from wlpeaks.cnn.tiles import default_tile
+from wlpeaks.cnn.tiles import Tiling, default_tile
 from wlpeaks.cnn.trained import TrainedNetwork, new_head
 from wlpeaks.errors import InputError, one_of, whole_number
 from wlpeaks.forward.survey import Survey
@@ -72,6 +71,8 @@ class Blueprint:
     ) -> "Blueprint":
         if isinstance(network, type):
             raise InputError(f"give a module, such as {network.__name__}(), and not its class")
+        if isinstance(network, torch.jit.ScriptModule):
+            raise InputError("give the module itself, and not its TorchScript")
         module = network if isinstance(network, nn.Module) else None
         if module is not None and not any(values.requires_grad for values in module.parameters()):
             raise InputError("the module has no weights to train")
@@ -110,7 +111,7 @@ class Blueprint:
 
     @property
     def tiles_per_map(self) -> int:
-        return math.prod(side // self.tile for side in (self.survey.shape or ())[-2:])
+        return Tiling(self.tile).count(self.survey.shape or ())
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -133,7 +134,12 @@ class Blueprint:
             recipe.initialise(network, has_head)
             return network, outputs
         network = copy.deepcopy(self.module)
-        outputs = reading.probe(network, settings, self.survey).shape[1]
+        first, second = (reading.probe(network, settings, self.survey) for _ in range(2))
+        if not np.allclose(first, second, rtol=1e-4, equal_nan=True):
+            raise InputError(
+                "the module is random even after `eval()`, so it cannot be a statistic"
+            )
+        outputs = first.shape[1]
         if not has_head and outputs != len(self.names):
             raise InputError(
                 f"the loss {self.loss} needs an output for each of {', '.join(self.names)}, and the "
@@ -150,7 +156,7 @@ class Blueprint:
         split: dict[str, Array],
     ) -> TrainedNetwork:
         torch.manual_seed(settings["seed"])
-        settings = settings | _scaling(store, training, recipe) | {"weighs_tiles": True}
+        settings = settings | _scaling(store, training, recipe) | {"covers_map": True}
         network, outputs = self._network(settings, recipe)
         result = TrainedNetwork(network, self.survey, settings | {"outputs": outputs}, split)
         if self.beside:

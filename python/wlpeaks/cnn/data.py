@@ -10,7 +10,7 @@ from wlpeaks._runtime.memory import keep_freed_memory
 from wlpeaks._runtime.workers import in_order, prefetched
 from wlpeaks._types import Array
 from wlpeaks.cnn.hybrid import Beside
-from wlpeaks.cnn.tiles import cut, usable_areas
+from wlpeaks.cnn.tiles import Tiling
 from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.model import ForwardModel
 from wlpeaks.forward.survey import Survey
@@ -64,7 +64,7 @@ class MapStore:
         self._positions = np.concatenate([np.arange(count) for count in counts])
         self.keys = np.repeat([model.key for model in suite], counts)
         self.realisations = np.concatenate([model.realisations for model in suite])
-        self.skies = np.concatenate([model.skies for model in suite])
+        self.skies = np.concatenate(suite.skies)
         columns = with_s8(labels_of(suite))
         self.labels = np.reshape([columns[name] for name in names], (-1, suite.n_maps)).T
         self.map_bytes = 4 * int(np.prod(survey.shape))
@@ -139,7 +139,7 @@ class TileStream:
         self,
         store: MapStore,
         indices: Array,
-        side: int,
+        tiling: Tiling,
         batch_size: int,
         symmetries: int,
         rank: int = 0,
@@ -150,14 +150,14 @@ class TileStream:
         assert store.survey.shape is not None
         self.store = store
         self.indices = indices
-        self.side = side
+        self.tiling = tiling
         self.symmetries = symmetries
         self.rank = rank
         self.ranks = ranks
         self.beside = beside
         self.earlier_epochs = earlier_epochs
         self.batch_size = max(batch_size // ranks, 1)
-        self.tiles_per_map = (store.survey.shape[-2] // side) * (store.survey.shape[-1] // side)
+        self.tiles_per_map = tiling.count(store.survey.shape)
         self.steps_per_epoch = self._steps(len(indices) // ranks)
         batches = max(_MIXED_BYTES // store.map_bytes // self.batch_size, _BATCHES_OF_MAPS_TO_MIX)
         self._mixed = batches * self.batch_size
@@ -181,13 +181,13 @@ class TileStream:
 
     def _shuffled(self, indices: Array, maps: Maps, step: int) -> list[Batch]:
         fixed = self.beside(maps) if self.beside else np.empty((len(indices), 0), np.float32)
-        usable = usable_areas(maps.data, self.store.survey, self.side) > 0
+        usable = self.tiling.weights(maps.data, self.store.survey) > 0
         rng = np.random.default_rng([self.store.seed, step, self.rank, 1])
         order = rng.permutation(usable.size)
         if len(order) > 1 == len(order) % self.batch_size:
             order = np.append(order, order[0])  # Batch normalisation fails on one tile.
         where = np.unravel_index(order, usable.shape)
-        tiles = cut(maps.data, self.side)
+        tiles = self.tiling.cut(maps.data)
         turned = np.empty((len(order), *tiles.shape[3:]), np.float32)
         turns = rng.integers(self.symmetries, size=len(order)).tolist()
         for target, turn, place in zip(turned, turns, zip(*where, strict=True), strict=True):

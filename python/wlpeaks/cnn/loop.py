@@ -17,6 +17,7 @@ from wlpeaks.cnn.learner import Learner
 from wlpeaks.cnn.networks import OWN
 from wlpeaks.cnn.reading import scaled
 from wlpeaks.cnn.recipes import Recipe, flush_denormals, usual_loss
+from wlpeaks.cnn.tiles import Tiling
 from wlpeaks.cnn.trained import TrainedNetwork, judged
 from wlpeaks.errors import InputError, warn
 from wlpeaks.inference.scores import Evaluation
@@ -53,7 +54,7 @@ class Trainer:
         self.stream = TileStream(
             store,
             maps["train"],
-            result.settings["tile"],
+            Tiling.of(result.settings),
             recipe.batch_size,
             recipe.symmetries,
             team.rank,

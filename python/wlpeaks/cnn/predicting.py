@@ -14,7 +14,7 @@ from wlpeaks.errors import InputError, warn
 from wlpeaks.forward.model import ForwardModel
 from wlpeaks.sky.maps import as_maps
 from wlpeaks.suites.suite import Suite
-from wlpeaks.workflows.unseen import check_appearance, known_skies
+from wlpeaks.workflows.unseen import check_appearance, known_maps
 
 if TYPE_CHECKING:
     from wlpeaks.cnn.trained import TrainedNetwork
@@ -49,7 +49,7 @@ def of_suite(trained: "TrainedNetwork", suite: Suite, add_noise: bool | None) ->
         suite, trained.survey, [], trained.settings["seed"], _native.thread_count(None)
     )
     store.room = 0
-    if known := np.isin(store.skies, known_skies(suite, trained.experience, Run())).sum():
+    if known := known_maps(suite, [trained.experience], Run()).sum():
         warn(
             f"{known:,} of these {suite.n_maps:,} maps have realisations that the network was trained "
             "on, so their errors are too small"

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from wlpeaks._types import Array
 from wlpeaks.cnn.devices import in_full_precision, torch_threads
 from wlpeaks.cnn.networks import OWN, build
-from wlpeaks.cnn.tiles import cut, usable_areas
+from wlpeaks.cnn.tiles import Tiling
 from wlpeaks.errors import InputError
 from wlpeaks.forward.survey import Survey
 from wlpeaks.io.formats.network import StoredNetwork
@@ -40,12 +40,10 @@ def _outputs(network: nn.Module, tiles: Tensor, settings: Settings) -> Array:
 
 def mean_outputs(network: nn.Module, maps: Array, settings: Settings, survey: Survey) -> Array:
     """The mean (n, outputs) over each map's usable tiles, or NaN if it has none."""
-    side = settings["tile"]
-    tiles = np.require(cut(maps, side), np.float32, ["C", "W"])
+    tiling = Tiling.of(settings)
+    tiles = np.require(tiling.cut(maps), np.float32, ["C", "W"])
     outputs = _outputs(network, torch.from_numpy(tiles).flatten(0, 2), settings)
-    weights = usable_areas(maps, survey, side).reshape(len(maps), -1, 1)
-    if not settings.get("weighs_tiles"):
-        weights = weights > 0
+    weights = tiling.weights(maps, survey).reshape(len(maps), -1, 1)
     totals = (outputs.reshape(*weights.shape[:2], -1) * weights).sum(axis=1)
     return totals / np.where(weights.any(axis=1), weights.sum(axis=1), np.nan)
 
@@ -87,8 +85,8 @@ def restored_module(stored: StoredNetwork, module: nn.Module | None) -> nn.Modul
             return with_weights(new_module(stored.settings, stored.survey), stored.weights)
     if not isinstance(module, nn.Module):
         raise InputError(
-            "the network is a module of your own, and a file never holds code; supply the module to "
-            "wl.cnn.load with `module=`, and the result to summaries with `functions=`"
+            "the network is a module of your own, and a file never holds code; supply the module where it "
+            "is loaded (`module=`), and give that loaded network to measure and fit"
         )
     try:
         network = with_weights(copy.deepcopy(module).cpu(), stored.weights)

@@ -15,7 +15,7 @@ def _eigenvectors(products: Tensor) -> Tensor:
     # The ramp parts the equal eigenvalues of dead channels, on which LAPACK may not converge.
     ramp = torch.linspace(1e-9, 2e-9, len(products), dtype=torch.float64, device=products.device)
     scaled = products.double().nan_to_num(0, 0, 0) / (products.trace().nan_to_num(1) + 1e-30)
-    return torch.linalg.eigh(scaled + ramp.diag())[1].float().contiguous()
+    return torch.linalg.eigh(scaled + ramp.diag())[1].to(products.dtype).contiguous()
 
 
 def _rotated(matrix: Tensor, left: Tensor | None, right: Tensor | None) -> Tensor:

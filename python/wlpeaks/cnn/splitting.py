@@ -6,7 +6,7 @@ from wlpeaks._types import Array
 from wlpeaks.errors import InputError, positive_number
 from wlpeaks.inference.design import Design
 from wlpeaks.inference.region import Region
-from wlpeaks.inference.splits import split_realisations
+from wlpeaks.inference.splits import TEST_FRACTION, split_realisations
 from wlpeaks.statistics.summaries import Summaries
 from wlpeaks.suites.suite import Suite
 
@@ -22,12 +22,10 @@ def split_skies(skies: Array, test_fraction: float) -> dict[str, Array]:
     return dict(zip(PARTS, parts, strict=True))
 
 
-def extended(
-    split: dict[str, Array], skies: Array, known: Array, test_fraction: float
-) -> dict[str, Array]:
+def extended(split: dict[str, Array], skies: Array, known: Array) -> dict[str, Array]:
     """An earlier run's split, with any new skies shared out. None that is `known` is for testing."""
     new = np.setdiff1d(skies, np.concatenate(list(split.values())))
-    added = split_skies(new, test_fraction) if len(new) >= len(PARTS) else {"train": new}
+    added = split_skies(new, TEST_FRACTION) if len(new) >= len(PARTS) else {"train": new}
     parts = {part: np.union1d(split[part], added.get(part, new[:0])) for part in PARTS}
     if np.isin(parts["test"], known).any():  # The suite has been renumbered.
         unknown = np.setdiff1d(skies, known)

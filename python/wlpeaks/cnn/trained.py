@@ -112,7 +112,7 @@ class TrainedNetwork:
 
     @property
     def experience(self) -> Experience:
-        return Experience.of(self.survey, self.split, self.seen)
+        return Experience.of(self.survey, self.split, self.seen, self.settings)
 
     def warn_if_useless(self) -> None:
         if self.test is not None and not any(self.learned.values()):

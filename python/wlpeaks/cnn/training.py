@@ -1,5 +1,6 @@
 """Setting up a training run, or carrying on with one."""
 
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,10 +22,12 @@ from wlpeaks.cnn.checkpoints import find_checkpoint, network_under_way
 from wlpeaks.cnn.data import MapStore
 from wlpeaks.cnn.devices import repeatable
 from wlpeaks.cnn.distributed import join_team
+from wlpeaks.cnn.hybrid import asked_for
 from wlpeaks.cnn.loop import Trainer
+from wlpeaks.cnn.networks import OWN
 from wlpeaks.cnn.recipes import Recipe
 from wlpeaks.cnn.trained import TrainedNetwork
-from wlpeaks.errors import InputError, expect, valid_seed
+from wlpeaks.errors import InputError, expect, valid_seed, warn
 from wlpeaks.forward.survey import Survey
 from wlpeaks.inference.splits import TEST_FRACTION
 from wlpeaks.io.formats import survey as survey_format
@@ -32,25 +35,42 @@ from wlpeaks.io.formats.network import Seen
 from wlpeaks.sky.likeness import Appearance
 from wlpeaks.statistics.presets import Measures
 from wlpeaks.suites.suite import Suite
-from wlpeaks.workflows.unseen import known_skies
+from wlpeaks.workflows.unseen import check_appearance, known_maps
 
 _MAPS_TO_DESCRIBE = 512
 _PIXELS_TO_DESCRIBE = 2**26
 
 
-def _finished(start: TrainedNetwork | PathLike, network: Any, **fixed: Any) -> TrainedNetwork:
-    """The network to take further. A user's own module may come with the name of its file."""
+def _finished(
+    start: TrainedNetwork | PathLike,
+    network: Any,
+    beside: Measures | None,
+    recipe: str,
+    **fixed: Any,
+) -> TrainedNetwork:
+    """The network to take further. With its file come any module and functions of the user's own."""
+    module = network if isinstance(network, nn.Module) else None
     if not isinstance(start, TrainedNetwork):
-        start = TrainedNetwork.load(
-            start, module=network if isinstance(network, nn.Module) else None
-        )
-    if isinstance(network, str) and network != start.settings["network"]:
-        fixed["network"] = network
+        start = TrainedNetwork.load(start, module=module, functions=beside or ())
+    earlier = start.settings
+    fixed["network"] = (OWN if module is not None else network) not in (None, earlier["network"])
+    fixed["recipe"] = recipe not in ("default", earlier["recipe"])
+    names = {statistic.name for statistic in asked_for(beside, start.survey)}
+    fixed["beside"] = names - set(earlier.get("beside") or ())
     if given := [name for name, value in fixed.items() if value]:
         raise InputError(f"a run that is taken further keeps its `{given[0]}=`; leave that out")
     if start.test is None:
         raise InputError("that run has not finished; repeat its command to carry on")
     return start
+
+
+def _warn_if_unlike(suite: Suite, start: TrainedNetwork) -> None:
+    try:
+        check_appearance(suite, start.experience)
+    except InputError:
+        warn(
+            f"{suite.name} is unlike the earlier training maps, which the new network may then refuse"
+        )
 
 
 def _maps_of_parts(store: MapStore, split: dict[str, Array], hidden: list[int]) -> dict[str, Array]:
@@ -76,7 +96,9 @@ def _seen(store: MapStore, indices: Array, earlier: Seen | None) -> Seen:
         records = np.vstack([records, np.column_stack([earlier.skies, earlier.signatures])])
         shared = cosmologies.keys() & earlier.cosmologies.keys()
         cosmologies = {k: np.append(cosmologies[k], earlier.cosmologies[k]) for k in sorted(shared)}
-    records = np.unique(records, axis=0)
+    records = records[
+        np.unique(records[:, 1:], axis=0, return_index=True)[1]
+    ]  # With the latest number.
     return Seen(records[:, 0], records[:, 1:].astype(np.uint8), cosmologies, *looks)
 
 
@@ -144,12 +166,20 @@ def train(
         By default, a GPU if torch has one.
     """
     expect(suite, Suite, "wl.open_suite(path)")
+    if not isinstance(output, str | os.PathLike | None):
+        raise InputError(
+            "the second argument is the output file; give `network=` and `survey=` by name"
+        )
     if start is None:
         network = network_under_way(output) if network is None and not overwrite else network
         blueprint = Blueprint.of(suite, network, survey, recipe, parameters, loss, tile, beside)
     else:
-        kept = {"parameters": parameters, "loss": loss, "tile": tile, "beside": beside}
-        start = _finished(start, network, **kept, hidden_fraction=hidden_fraction)
+        kept: dict[str, Any] = {"parameters": parameters, "loss": loss, "tile": tile}
+        kept |= {
+            "hidden_fraction": hidden_fraction,
+            "test_fraction": test_fraction != TEST_FRACTION,
+        }
+        start = _finished(start, network, beside, recipe, **kept)
         blueprint, recipe = Blueprint.like(start, suite, survey), start.settings["recipe"]
         l2 = start.settings.get("l2") if l2 is None else l2
     seed = valid_seed(seed)
@@ -158,8 +188,9 @@ def train(
         split = splitting.split_skies(store.skies, test_fraction)
         hidden = splitting.hidden_models(suite, hidden_fraction)
     else:
-        known = known_skies(suite, start.experience, Run(threads))
-        split = splitting.extended(start.split, store.skies, known, test_fraction)
+        _warn_if_unlike(suite, start)
+        known = np.unique(store.skies[known_maps(suite, [start.experience], Run(threads))])
+        split = splitting.extended(start.split, store.skies, known)
         hidden = start.settings.get("hidden") or []
     maps = _maps_of_parts(store, split, hidden)
     tiles = len(maps["train"]) * blueprint.tiles_per_map

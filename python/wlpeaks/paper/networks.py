@@ -91,16 +91,15 @@ def test_score(trained: "TrainedNetwork", suite: Suite) -> Evaluation:
     if trained.settings["suite"] == suite.fingerprint():
         assert trained.test is not None  # Only finished networks are scored.
         return trained.test
-    others = np.setdiff1d(np.concatenate([model.skies for model in suite]), trained.split["test"])
-    if all(np.isin(model.skies, others).all() for model in suite):
+    skies = np.concatenate(suite.skies)
+    if not (is_test := np.isin(skies, trained.split["test"])).any():
         raise InputError("the suite has none of the realisations that the network held out")
-    test = suite.without_skies(others)
+    test = suite.with_maps(is_test)
     predicted = trained.predict(test)
     kept = ~np.isnan(list(predicted.values())).any(axis=0)
     true = {name: test.labels(name)[kept] for name in test.label_names}
     found = Evaluation.of(true, {name: values[kept] for name, values in predicted.items()})
-    skies = np.concatenate([model.skies for model in test])[kept]
-    return judged(replace(found, clusters=skies), trained.settings)
+    return judged(replace(found, clusters=skies[is_test][kept]), trained.settings)
 
 
 def as_summaries(test: Evaluation) -> Summaries:

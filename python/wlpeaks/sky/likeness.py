@@ -15,27 +15,31 @@ _LEAST_SCATTER = 0.02
 _LEAST_LIMIT = 8.0
 
 
+def _highest_in_cells(plane: Array) -> Array:
+    ny, nx = (min(side, _CELLS) for side in plane.shape)
+    tall, wide = plane.shape[0] // ny, plane.shape[1] // nx
+    rows = plane[: ny * tall, : nx * wide].reshape(ny, tall, -1)
+    return np.fmax.reduce(np.fmax.reduce(rows, axis=1).reshape(ny, nx, wide), axis=2).ravel()
+
+
 def signature(pixels: Array) -> Array:
     """256 bits: where the map rises from one of 16 x 16 cells to the next.
 
     Most of them survive a change of precision or of cosmology, but not one of seeds.
     """
     plane = pixels.reshape(-1, *pixels.shape[-2:])[-1]
-    ny, nx = (min(side, _CELLS) for side in plane.shape)
-    tall, wide = plane.shape[0] // ny, plane.shape[1] // nx
-    rows = plane[: ny * tall, : nx * wide].reshape(ny, tall, -1)
-    cells = np.fmax.reduce(np.fmax.reduce(rows, axis=1).reshape(ny, nx, wide), axis=2)
-    steps = np.diff(cells.ravel())
-    return np.packbits(np.resize(steps[~np.isnan(steps)] > 0, _CELLS**2))
+    cells = _highest_in_cells(plane)
+    if np.isnan(cells).any() and (has_data := ~np.isnan(plane)).any():
+        cells = _highest_in_cells(plane[np.ix_(has_data.any(axis=1), has_data.any(axis=0))])
+    return np.packbits(np.resize(np.diff(cells[~np.isnan(cells)]) > 0, _CELLS**2))
 
 
 def same_skies(signatures: Array, known: Array) -> Array:
     """For each signature, the position of a known one that is far too like it for chance, or -1."""
     ours, theirs = (np.unpackbits(s, axis=1) * np.float32(2) - 1 for s in (signatures, known))
-    shuffled = np.random.default_rng(0).permuted(theirs[:: len(theirs) // 512 + 1], axis=1)
-    pairs = (
-        ours[:: len(ours) // 512 + 1] @ np.vstack([theirs[:: len(theirs) // 512 + 1], shuffled]).T
-    )
+    # Read backwards, a signature is of another sky even if all the maps are of one.
+    some = theirs[:: len(theirs) // 512 + 1]
+    pairs = ours[:: len(ours) // 512 + 1] @ np.vstack([some, some[:, ::-1]]).T
     chance = max(1.48 * float(np.median(np.abs(pairs))), _CELLS)
     least = min(_SIGMAS_OF_A_MATCH * chance, 0.9 * _CELLS**2)
     parts = (part @ theirs.T for part in np.array_split(ours, len(ours) // 256 + 1))

@@ -1,7 +1,9 @@
 """What a trained statistic has learned from, and so which maps it must not be given."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,10 +37,22 @@ class Experience:
     survey: Survey
     skies: Array
     seen: Seen | None
+    only_suite: (
+        tuple[str, str | None] | None
+    )  # The digests of its maps and groups, if it had just one.
 
     @classmethod
-    def of(cls, survey: Survey, split: Mapping[str, Array], seen: Seen | None) -> "Experience":
-        return cls(survey, np.union1d(split["train"], split["validation"]), seen)
+    def of(
+        cls,
+        survey: Survey,
+        split: Mapping[str, Array],
+        seen: Seen | None,
+        settings: Mapping[str, Any],
+    ) -> "Experience":
+        only_suite = (
+            None if settings.get("start") else (settings["suite"], settings.get("grouping"))
+        )
+        return cls(survey, np.union1d(split["train"], split["validation"]), seen, only_suite)
 
     def check_survey(self, survey: Survey) -> None:
         ours, theirs = _observing(self.survey), _observing(survey)
@@ -72,15 +86,25 @@ class Experience:
             )
         return np.asarray(are_equal.any(axis=1))
 
-    def known_skies(self, skies: Array, signatures: Array) -> Array:
-        """Those of a suite's skies that it has learned from, given the signature of one map of each.
+    def recognises(self, signatures: Array, skies: Sequence[Array], are_groups: bool) -> Array:
+        """For every map of a suite, whether it has learned from that sky. `skies` is by model.
 
-        One that is recognised under its old number shows that the suite is numbered as it was.
+        A map at a distant cosmology may not look like the training map with its seeds. So the numbers
+        that most models are known by hold for every model whose own matches agree with them.
         """
-        if self.seen is None:
-            return np.intersect1d(skies, self.skies)
+        assert self.seen is not None
         matches = same_skies(signatures, self.seen.signatures)
-        is_known = matches >= 0
-        if (self.seen.skies[matches] == skies)[is_known].any():
-            is_known |= np.isin(skies, self.seen.skies)
-        return skies[is_known]
+        numbers, is_known = np.concatenate(skies), matches >= 0
+        if not is_known.any():
+            return is_known
+        by_model = np.split(is_known, np.cumsum(list(map(len, skies)))[:-1])
+        matched = [
+            frozenset(own[found].tolist()) for own, found in zip(skies, by_model, strict=True)
+        ]
+        usual = Counter(filter(None, matched)).most_common(1)[0][0]
+        if (self.seen.skies[matches] == numbers)[is_known].all():  # They are numbered as they were.
+            usual = frozenset(self.seen.skies.tolist())
+        if are_groups:
+            return np.isin(numbers, list(usual.union(*matched)))
+        dropped = (list(usual if own <= usual else own) for own in matched)
+        return np.concatenate(list(map(np.isin, skies, dropped)))

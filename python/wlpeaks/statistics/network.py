@@ -51,7 +51,8 @@ class NetworkOutputs(Statistic):
 
     @property
     def experience(self) -> Experience:
-        return Experience.of(self.trained.survey, self.trained.split, self.trained.seen)
+        stored = self.trained
+        return Experience.of(stored.survey, stored.split, stored.seen, stored.settings)
 
     def supplied_with(self, offered: Statistic) -> Statistic | None:
         is_same = isinstance(offered, NetworkOutputs) and offered.digest == self.digest

@@ -11,7 +11,7 @@ from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.forward.survey import Survey
 from wlpeaks.sky.filters import reads_shear
-from wlpeaks.statistics.custom import MapFunction, check_distinct, custom
+from wlpeaks.statistics.custom import Custom, MapFunction, check_distinct, custom
 from wlpeaks.statistics.paper_bins import paper_edges, paper_measures, paper_setup
 from wlpeaks.statistics.peaks import is_one_measure
 from wlpeaks.statistics.recipes import preset
@@ -34,6 +34,12 @@ def listed(measures: Measures, survey: Survey, name: str = "") -> list[Statistic
         found = [measures]
     elif isinstance(measures, MakesStatistic):
         found = [measures.as_statistic()]
+    elif hasattr(measures, "state_dict"):
+        raise InputError("a torch module is measured once it is trained, with wl.cnn.train")
+    elif isinstance(measures, str) and measures.lower().endswith((".h5", ".json")):
+        raise InputError(
+            f"{measures} is no measure; read its file with wl.cnn.load or wl.LearnedKernels.load"
+        )
     elif isinstance(measures, str):
         found = preset(measures, survey) or [Statistic.parse(measures)]
     elif callable(measures):
@@ -46,7 +52,11 @@ def listed(measures: Measures, survey: Survey, name: str = "") -> list[Statistic
 def with_companions(statistics: list[Statistic]) -> list[Statistic]:
     """After any statistics that a hybrid network complements, unless they are there already."""
     names = {statistic.name for statistic in statistics}
-    missing = (c for s in statistics for c in s.companions if c.name not in names)
+    missing = [c for s in statistics for c in s.companions if c.name not in names]
+    for lost in (c for c in missing if isinstance(c, Custom) and c.function is None):
+        raise InputError(
+            f"the network was trained beside your function {lost.name}; give that too in `measures=`"
+        )
     return [*dict.fromkeys(missing), *statistics]
 
 

@@ -229,9 +229,23 @@ class Suite:
         models = [m for i, m in enumerate(self.models) if i not in dropped]
         return replace(self, models=models, inputs=self.files) if dropped else self
 
-    def without_skies(self, skies: Array) -> "Suite":
-        """Leave out the maps of these groups, or else of these realisation numbers."""
-        models = [model.take(~np.isin(model.skies, skies)) for model in self.models]
+    @cached_property
+    def skies(self) -> list[Array]:
+        """For each model, the numbers by which its maps are split.
+
+        Where most cosmologies have one map and all of those one number, it tells no sky from another.
+        """
+        lone = [model.skies[0] for model in self.models if len(model) == 1]
+        if self.models[0].groups is None and 2 * len(lone) > len(self) > 1 == len(set(lone)):
+            return [
+                model.key * 2**31 + model.realisations.astype(np.int64) for model in self.models
+            ]
+        return [model.skies for model in self.models]
+
+    def with_maps(self, is_kept: Array) -> "Suite":
+        """Keep only some maps, given a boolean for every one."""
+        parts = np.split(is_kept, np.cumsum(list(map(len, self.models)))[:-1])
+        models = [model.take(part) for model, part in zip(self.models, parts, strict=True)]
         rest = replace(self, models=list(filter(len, models)), inputs=self.files)
         vars(rest)["_example"] = self._example  # It is still the same suite to `join`.
         return rest

@@ -68,7 +68,10 @@ def make_pipeline(
     # Other maps are never compared, so they may differ in shape.
     if suite.label_names or suite.mask is not None:
         survey = survey.for_maps_like(suite.geometry, suite.mask)
-    return Pipeline(survey, statistics_from(measures, survey, bins, pairs), boundary, seed)
+    statistics = statistics_from(measures, survey, bins, pairs)
+    if any(statistic.experience for statistic in statistics):  # A network takes only one shape.
+        survey = survey.for_maps_like(suite.geometry)
+    return Pipeline(survey, statistics, boundary, seed)
 
 
 def pipeline_settings(*pipelines: Pipeline) -> dict[str, Any]:

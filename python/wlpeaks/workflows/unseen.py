@@ -1,17 +1,19 @@
 """Keeping the maps that trained a network away from the emulator and from tests."""
 
-from functools import partial
+from collections.abc import Sequence
+from functools import cache, partial
 
 import numpy as np
 
 from wlpeaks import _native
 from wlpeaks._runtime import progress
+from wlpeaks._runtime.digests import fingerprint
 from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.forward.draws import Draws
 from wlpeaks.forward.model import ForwardModel
-from wlpeaks.sky.likeness import signature
+from wlpeaks.sky.likeness import SIGNATURE_BYTES, signature
 from wlpeaks.statistics.experience import Experience
 from wlpeaks.statistics.pipeline import Pipeline
 from wlpeaks.suites.passes import fetched
@@ -20,32 +22,39 @@ from wlpeaks.suites.suite import Model, Suite
 _MAPS_TO_JUDGE = 9
 
 
-def _one_of_each_sky(suite: Suite, experience: Experience) -> Suite:
-    """From the cosmologies that it was trained on where possible, since those are surest to match."""
-    is_known = np.broadcast_to(experience.knows_cosmologies(suite.parameters), len(suite))
-    found = np.empty(0, int)
-    probes = []
-    for index in np.argsort(~is_known, kind="stable"):
-        skies, places = np.unique(suite[index].skies, return_index=True)
-        if (is_new := ~np.isin(skies, found)).any():
-            probes.append(suite[index].take(places[is_new]))
-            found = np.append(found, skies[is_new])
-    return Suite(probes, suite.name)
-
-
-def _signatures(forward: ForwardModel, model: Model, where: _native.Where) -> list[Array]:
+def _signed(forward: ForwardModel, model: Model, where: _native.Where) -> list[Array]:
     return [signature(forward.resample(kappa, threads=where["threads"])) for kappa in model]
 
 
-def known_skies(suite: Suite, experience: Experience, run: Run) -> Array:
-    """The suite's realisation numbers, or groups, that the network has learned from.
+def _signatures(suite: Suite, forward: ForwardModel, run: Run) -> Array:
+    """Of every map, in the suite's order."""
+    found = [np.empty((len(model), SIGNATURE_BYTES), np.uint8) for model in suite]
+    chunks = list(suite.chunks())
+    parts = run.map(partial(_signed, forward), fetched(model for _, model in chunks))
+    with progress.stage("Looking for training maps", suite.n_maps) as advance:
+        for (index, chunk), part in zip(chunks, parts, strict=True):
+            numbers = suite[index].realisations
+            order = np.argsort(numbers)
+            found[index][order[np.searchsorted(numbers, chunk.realisations, sorter=order)]] = part
+            advance(len(chunk))
+    return np.concatenate(found)
 
-    Maps are recognised by their pixels, so a suite may have been moved, converted or renumbered.
+
+def known_maps(suite: Suite, experiences: Sequence[Experience], run: Run) -> Array:
+    """For every map, whether one of the networks, which share a survey, has learned from its sky.
+
+    Unless it is the very suite that trained them, that takes a pass over its maps.
     """
-    chunks = [model for _, model in _one_of_each_sky(suite, experience).chunks()]
-    found = run.map(partial(_signatures, ForwardModel(experience.survey)), fetched(chunks))
-    signatures = np.array([each for part in found for each in part])
-    return experience.known_skies(np.concatenate([model.skies for model in chunks]), signatures)
+    grouping = None if suite[0].groups is None else fingerprint(np.concatenate(suite.skies))
+    digests = (suite.fingerprint(), grouping)
+    signatures = cache(partial(_signatures, suite, ForwardModel(experiences[0].survey), run))
+    is_known = np.zeros(suite.n_maps, bool)
+    for experience in experiences:
+        if experience.seen is None or experience.only_suite == digests:
+            is_known |= np.isin(np.concatenate(suite.skies), experience.skies)
+        else:
+            is_known |= experience.recognises(signatures(), suite.skies, grouping is not None)
+    return is_known
 
 
 def check_appearance(suite: Suite, experience: Experience) -> None:
@@ -63,14 +72,13 @@ def unseen(suite: Suite, pipeline: Pipeline, run: Run) -> Suite:
         return suite
     for experience in experiences:
         check_appearance(suite, experience)
-    known = np.concatenate([known_skies(suite, experience, run) for experience in experiences])
-    if all(np.isin(model.skies, known).all() for model in suite):
+    if (is_known := known_maps(suite, experiences, run)).all():
         raise InputError(
             f"every realisation of {suite.name} went into a network's training; give other maps"
         )
-    rest = suite.without_skies(known)
-    if dropped := suite.n_maps - rest.n_maps:
-        progress.note(
-            f"Leaving out the {dropped:,} maps of the realisations that a network was trained on"
-        )
-    return rest
+    if not is_known.any():
+        return suite
+    progress.note(
+        f"Leaving out the {is_known.sum():,} maps of the realisations that a network was trained on"
+    )
+    return suite.with_maps(~is_known)
