@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import wlpeaks as wl
+from wlpeaks.inference.regression import Noise, Regression
 from wlpeaks.workflows.evaluation import score
 
 
@@ -241,3 +242,11 @@ def test_fit_and_evaluate_on_the_command_line(run, grid_suite, tmp_path, monkeyp
         and report["results"]["combined"]["coverage_95"]["S8"] > 0.8
     )
     assert all((tmp_path / name).stat().st_size for name in ("chain.txt", "corner.png", "c.png"))
+
+
+def test_a_regression_whose_trend_leaves_no_features_is_least_squares(rng):
+    trend = np.column_stack([np.ones(50), rng.normal(size=50)])
+    targets = trend @ [[1.0], [2.0]] + rng.normal(0, 0.1, (50, 1))
+    fit = Regression(trend, trend[:, 1:], targets, np.ones(50), Noise.exactly(np.full(1, 0.01)))
+    np.testing.assert_allclose(fit.coefficients[:2], np.linalg.lstsq(trend, targets, rcond=None)[0])
+    assert np.isfinite(fit.amplitude).all()

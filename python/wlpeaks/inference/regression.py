@@ -64,7 +64,7 @@ class Hyperparameters(NamedTuple):
 
             -2 ln L = sum_i [z_i^2 / (s k_i + g) + ln(s k_i + g)]
         """
-        ratios = _AMPLITUDES / max(spectrum.eigenvalues.max(initial=0), 1e-300)
+        ratios = _AMPLITUDES / (spectrum.eigenvalues.max(initial=0) or 1.0)
         variances = 1 + ratios[:, None] * spectrum.eigenvalues
         squares = (1 / variances) @ spectrum.projected**2 + spectrum.rest
         levels = noise.ratios[:, None, None] * np.maximum(noise.level, 1e-30)

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from wlpeaks._runtime import progress
 from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array
 from wlpeaks.forward.survey import Survey
-from wlpeaks.inference.estimators import EstimatorChoice
+from wlpeaks.inference.estimators import Estimator, EstimatorChoice, GivesPosteriors
 from wlpeaks.inference.scores import Evaluation
-from wlpeaks.inference.templates import TemplateFit
 from wlpeaks.paper.results import (
     COLUMNS,
     FIXED,
@@ -44,6 +44,7 @@ SCAN_MEASURES = ("height", "roberts")
 BIN_CHANGES = {"shifted": (0.005, 1), "narrower": (0, 0.8), "wider": (0, 1.25), "from 0": (0.03, 1)}
 _SHIFTS = 24
 _SHIFTED_SURVEYS = 1000
+_SHIFTED_POSTERIORS = 30
 
 
 def _rebinned(measure: str) -> list[Statistic]:
@@ -118,15 +119,19 @@ def _guessing(summaries: Summaries) -> Evaluation:
     return Evaluation.of(true, {name: np.full(len(own), own.mean()) for name, own in true.items()})
 
 
-def _template_variance(fit: TemplateFit, y: Array, truth: dict[str, float]) -> dict[str, float]:
-    """What the templates' own few maps add to the variance of the surveys' mean squared error.
+def _model_variance(
+    fit: Estimator, y: Array, truth: dict[str, float], n_maps: int
+) -> dict[str, float]:
+    """What the estimator's own few maps add to the variance of the surveys' mean squared error.
 
-    The surveys are fitted again as if the templates' means were off by their bootstrap error.
+    Some surveys are fitted again as if its means were off by their bootstrap error.
     """
     rows = fit.summaries.values[fiducial_index(fit.summaries.parameters, truth)]
     rng = np.random.default_rng(0)
     shifts = [rng.choice(rows, len(rows)).mean(axis=0) - rows.mean(axis=0) for _ in range(_SHIFTS)]
-    scores = [Evaluation.of(truth, fit.predict(y[:_SHIFTED_SURVEYS] + shift)) for shift in shifts]
+    some = y[: _SHIFTED_POSTERIORS if isinstance(fit, GivesPosteriors) else _SHIFTED_SURVEYS]
+    with progress.reporting_to(None):
+        scores = [score(fit, some + shift, truth, n_maps) for shift in shifts]
     return {name: float(np.var([s.rmse[name] ** 2 for s in scores])) for name in scores[0].rmse}
 
 
@@ -166,9 +171,9 @@ class NoisySurveys:
         drawn, truth = self._drawn[pipeline, protocol], dict(self.model.parameters)
         y = drawn.vectors[:, summaries.columns(*names)]
         found = score(fit, y, truth, self.n_maps)
-        of_templates = _template_variance(fit, y, truth) if isinstance(fit, TemplateFit) else {}
+        of_model = _model_variance(fit, y, truth, self.n_maps)
         variances = {
-            name: reuse_variance(errors, drawn.members) + of_templates.get(name, 0)
+            name: reuse_variance(errors, drawn.members) + of_model[name]
             for name, errors in found.errors.items()
         }
         return replace(found, reuse_variance=variances)

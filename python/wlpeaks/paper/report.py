@@ -40,7 +40,7 @@ _TABLE_NOTE = (
     "Repaired is held-out, with one count squared added to the covariance's diagonal. Published values are "
     "the paper's, on the Columbia N-body suite. Noiseless rows are of single maps at every cosmology, and "
     "noisy rows of surveys at the fiducial. The ± allow for shared seeds, for the maps that surveys reuse, "
-    "and for the errors of the templates' means. The multiscale rows are from the emulator."
+    "and for the errors of the estimator's means. The multiscale rows are from the emulator."
 )
 _ALIKE_NOTE = (
     "In Table 1 a network gives a mean, and peaks the nearest template. Here every row is the posterior mean "
