@@ -126,19 +126,20 @@ def job() -> None:
 
 def training() -> None:
     heading(
-        "`ribli` with `lsst` noise, in its second epoch:",
-        *("Map", "Recipe", "Training maps a second", "Seconds in all"),
+        "Training with `lsst` noise, in its second epoch:",
+        *("Map", "Network", "Recipe", "Training maps a second", "Seconds in all"),
     )
     for side in SIDES:
         suite = _suite(side, PIXELS // 8)
-        for recipe in ("default", "paper"):  # The first is in bfloat16, and the second in float32.
+        # The default recipe is in bfloat16, and the paper's in float32.
+        for network, recipe in [("compact", "default"), ("ribli", "default"), ("ribli", "paper")]:
             start = time.perf_counter()
             trained = wl.cnn.train(
-                suite, survey="lsst", recipe=recipe, epochs=2, device=TORCH_DEVICE
+                suite, None, network, "lsst", recipe=recipe, epochs=2, device=TORCH_DEVICE
             )
             epoch = trained.history[1]["seconds"] - trained.history[0]["seconds"]
             rate = len(trained.split["train"]) * len(suite) / epoch
-            row(f"{side}²", recipe, rate, time.perf_counter() - start)
+            row(f"{side}²", network, recipe, rate, time.perf_counter() - start)
 
 
 if __name__ == "__main__":

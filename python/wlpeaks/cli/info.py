@@ -117,7 +117,8 @@ def _file_facts(path: str, settings: dict[str, Any]) -> dict[str, Any]:
         from wlpeaks.io.formats import network
 
         trained = network.load(path)
-        facts = {"kind": "network", **trained.settings, "survey": trained.survey.describe()}
+        given = {name: value for name, value in trained.settings.items() if value is not None}
+        facts = {"kind": "network", **given, "survey": trained.survey.describe()}
         return facts | {"epochs_done": len(trained.history), "finished": trained.test is not None}
     if written_by_us == "wlpeaks emulator":
         from wlpeaks.inference.emulator import Emulator
