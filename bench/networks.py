@@ -1,6 +1,6 @@
 """Networks and learned kernels on mock maps. Usage: python bench/networks.py RELEASE_PYTHON [SECTION...]
 
-`des`, `lsst` and `deep` take up to 20 minutes and 8 GB each on one core. Only `speed` uses
+`des`, `lsst` and `deep` take up to 15 minutes and 8 GB each on one core. Only `speed` uses
 RELEASE_PYTHON, the interpreter of an environment that has version 0.1.0 and torch.
 """
 

@@ -116,7 +116,9 @@ class TrainedNetwork:
 
     def warn_if_useless(self) -> None:
         if self.test is not None and not any(self.learned.values()):
-            warn(f"{self.test.notes[0]}; train it on more maps, or for more epochs")
+            warn(
+                f"{self.test.notes[0]}; train {self.settings['network']} on more maps, or for more epochs"
+            )
 
     def as_statistic(self) -> NetworkOutputs:
         """What `measure` makes of it: the mean of its outputs over a map's tiles."""

@@ -114,7 +114,7 @@ def _bins_do_not_matter(results: Results, column: str) -> str:
     pairs = [
         (outcome, results.table[setup, method, column])
         for (setup, method, change, own), outcome in results.checks.items()
-        if own == column and change != FIXED
+        if own == column and change != FIXED and isinstance(outcome, Evaluation)
     ]
     return ratio_verdict([*pairs, *((b, a) for a, b in pairs)], _SMALL_CHANGE)
 
