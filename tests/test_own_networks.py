@@ -113,7 +113,7 @@ def test_a_finished_run_is_taken_further(grid_suite, tmp_path):
     assert more.history[:2] == first.history and len(more.history) == 10 and more.survey.is_noisy
     assert more.test.rmse["S8"] < first.test.rmse["S8"]
     assert_array_equal(more.split["test"], first.split["test"])
-    spoiled = wl.cnn.train(grid_suite, start=more, l2=1e6, learning_rate=0.1, **QUICK)
+    spoiled = wl.cnn.train(grid_suite, start=more, l2=100, **QUICK)
     assert torch.equal(weights(spoiled), weights(more))
     for name, value in {
         "tile": 24,
