@@ -24,6 +24,7 @@ from wlpeaks.statistics.planner import Plan
 from wlpeaks.statistics.presets import Measures, for_each_bin
 from wlpeaks.statistics.recipes import at_scales
 from wlpeaks.statistics.statistic import Statistic
+from wlpeaks.statistics.summaries import AREA_TOLERANCE
 from wlpeaks.suites.suite import Suite
 
 _MOST_MAPS = 6000
@@ -71,7 +72,7 @@ class _Sample:
         others, kept = [], []
         with progress.stage("Finding peaks", len(indices)) as advance:
             for part, maps in store.observed(indices):
-                is_whole = maps.area >= 0.99 * maps.area.max()
+                is_whole = maps.area >= (1 - AREA_TOLERANCE) * maps.area.max()
                 for (statistic,), (field,) in zip(plan.groups, plan.fields(maps), strict=True):
                     for pixels in field.data[is_whole]:
                         columns = _native.find_peaks(pixels, measures, threads=1)[2:]

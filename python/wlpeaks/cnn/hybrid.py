@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from wlpeaks.statistics.custom import supplied
 from wlpeaks.statistics.pipeline import Pipeline
 from wlpeaks.statistics.presets import Measures, default_measures, listed
 from wlpeaks.statistics.statistic import Statistic
-from wlpeaks.suites.suite import Suite
 from wlpeaks.workflows.measuring import measure
 
 if TYPE_CHECKING:
@@ -45,13 +44,8 @@ def asked_for(beside: Measures | None, survey: Survey) -> tuple[Statistic, ...]:
     return statistics
 
 
-class _Compression(NamedTuple):
-    centre: Array
-    axes: Array
-
-
-def _compression(vectors: Array, labels: Array) -> _Compression:
-    """The linear estimates of the labels' low powers, made uncorrelated and of unit variance."""
+def _compression(vectors: Array, labels: Array) -> tuple[Array, Array]:
+    """The centre and axes that give linear estimates of the labels' low powers, whitened."""
     centre = vectors.mean(axis=0)
     scatter = np.where(np.ptp(vectors, axis=0) > 0, vectors.std(axis=0), np.inf)
     scaled = (vectors - centre) / scatter
@@ -63,7 +57,7 @@ def _compression(vectors: Array, labels: Array) -> _Compression:
     if not (is_kept := lengths > 1e-3 * lengths[0]).any():
         raise InputError("the statistics in `beside=` are the same for every map")
     whitening = rotation[is_kept].T / lengths[is_kept] * np.sqrt(len(vectors))
-    return _Compression(centre, axes @ whitening / scatter[:, None])
+    return centre, axes @ whitening / scatter[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +76,7 @@ class Beside:
         """With bins and a compression from some of the training maps."""
         is_used = np.zeros(store.suite.n_maps, bool)
         is_used[np.random.default_rng(0).permutation(training)[:_MAPS_TO_COMPRESS]] = True
-        models = [model.take(is_used[store.models == i]) for i, model in enumerate(store.suite)]
-        sample = Suite(list(filter(len, models)), store.suite.name)
+        sample = store.suite.with_maps(is_used)
         summaries = measure(
             sample, asked, store.survey, bins=12, seed=store.seed, threads=store.threads
         )

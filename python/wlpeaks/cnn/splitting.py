@@ -5,7 +5,7 @@ import numpy as np
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError, positive_number
 from wlpeaks.inference.design import Design
-from wlpeaks.inference.region import Region
+from wlpeaks.inference.region import INTERIOR, Region
 from wlpeaks.inference.splits import TEST_FRACTION, split_realisations
 from wlpeaks.statistics.summaries import Summaries
 from wlpeaks.suites.suite import Suite
@@ -39,7 +39,7 @@ def hidden_models(suite: Suite, fraction: float) -> list[int]:
     if not positive_number("hidden_fraction", fraction, or_zero=True):
         return []
     design = Design.of(Summaries.from_arrays(np.zeros((len(suite), 1, 1)), suite.parameters))
-    interior = np.flatnonzero(Region(design).reach(design.points) < 0.999)
+    interior = np.flatnonzero(Region(design).reach(design.points) < INTERIOR)
     count = max(round(fraction * design.simulated), 1)
     if count > len(interior):
         raise InputError(

@@ -205,7 +205,7 @@ def train(
             "start": None if start is None else fingerprint(sorted(start.stored().weights.items())),
             "processes": team.size,
             "suite": suite.fingerprint(),
-            "grouping": None if suite[0].groups is None else fingerprint(store.skies),
+            "grouping": suite.grouping,
             "survey": fingerprint(survey_format.record(blueprint.survey)),
         }
         if path and team.rank == 0:

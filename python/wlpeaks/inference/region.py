@@ -9,6 +9,7 @@ from wlpeaks._types import Array
 from wlpeaks.errors import InputError
 from wlpeaks.inference.design import Design
 
+INTERIOR = 0.999  # The others surround a cosmology whose reach is below this.
 _MAX_DIMS_FOR_HULL = 4
 
 

@@ -55,8 +55,9 @@ class NetworkOutputs(Statistic):
         return Experience.of(stored.survey, stored.split, stored.seen, stored.settings)
 
     def supplied_with(self, offered: Statistic) -> Statistic | None:
-        is_same = isinstance(offered, NetworkOutputs) and offered.digest == self.digest
-        return self.changed(module=vars(offered)["module"]) if is_same else None
+        if isinstance(offered, NetworkOutputs) and offered.digest == self.digest:
+            return self.changed(module=offered.module)
+        return None
 
     @cached_property
     def _reader(self) -> Any:

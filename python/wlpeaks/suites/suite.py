@@ -223,6 +223,11 @@ class Suite:
         """A digest that changes when a map is added, removed or rewritten."""
         return fingerprint([model.fingerprint() for model in self.models])
 
+    @property
+    def grouping(self) -> str | None:
+        """A digest of the maps' groups, if they have any."""
+        return None if self.models[0].groups is None else fingerprint(np.concatenate(self.skies))
+
     def without(self, *cosmologies: Cosmology) -> "Suite":
         """Leave out cosmologies, each a pair (omega_m, sigma_8) or a mapping of names to values."""
         dropped = {i for wanted in cosmologies for i in matching(self.parameters, wanted)}

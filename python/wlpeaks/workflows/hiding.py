@@ -10,14 +10,13 @@ from wlpeaks._runtime import progress
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError, warn
 from wlpeaks.inference.design import Design, first_of_each
-from wlpeaks.inference.region import Region
+from wlpeaks.inference.region import INTERIOR, Region
 from wlpeaks.inference.rows import Pilot, Rows
 from wlpeaks.inference.sharing import PROBED_BINS, probed
 from wlpeaks.inference.splits import TEST_FRACTION, split_realisations
 from wlpeaks.inference.threads import blas_threads
 from wlpeaks.statistics.summaries import Summaries
 
-_INTERIOR = 0.999
 _FEWEST_SEEDS = 4
 _FEWEST_UNTRAINED = 3
 NOT_HIDDEN = (
@@ -86,7 +85,7 @@ class Hiding:
     @property
     def interior(self) -> Array:
         """The cosmologies that the others surround."""
-        return np.flatnonzero(self.reaches < _INTERIOR)
+        return np.flatnonzero(self.reaches < INTERIOR)
 
     def held_out(self, fraction: float = TEST_FRACTION) -> Array:
         """A share of the groups, or of the realisation numbers. Cosmologies with one are split whole."""

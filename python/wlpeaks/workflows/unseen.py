@@ -7,7 +7,6 @@ import numpy as np
 
 from wlpeaks import _native
 from wlpeaks._runtime import progress
-from wlpeaks._runtime.digests import fingerprint
 from wlpeaks._runtime.run import Run
 from wlpeaks._types import Array
 from wlpeaks.errors import InputError
@@ -45,7 +44,7 @@ def known_maps(suite: Suite, experiences: Sequence[Experience], run: Run) -> Arr
 
     Unless it is the very suite that trained them, that takes a pass over its maps.
     """
-    grouping = None if suite[0].groups is None else fingerprint(np.concatenate(suite.skies))
+    grouping = suite.grouping
     digests = (suite.fingerprint(), grouping)
     signatures = cache(partial(_signatures, suite, ForwardModel(experiences[0].survey), run))
     is_known = np.zeros(suite.n_maps, bool)
